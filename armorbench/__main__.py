@@ -1,0 +1,3 @@
+from armorbench.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Frames and their labels, from files on disk to batches of crops."""

@@ -1,0 +1,108 @@
+"""What a site supplies: labelled frames whose pixels are read only when needed."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from armorbench.errors import ArmorbenchError
+from armorbench.protocol import CAR_LENGTH, EDGE_MARGIN
+
+Split = Literal["train", "validation", "test"]
+Pixels = NDArray[np.uint8]  # [H, W, 3], RGB
+BoxArray = NDArray[np.float64]  # [N, 4]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Frame:
+    """One labelled picture."""
+
+    name: str
+    split: Split
+    scene: str  # frames that share a scene are not independent samples
+    image: Path | Callable[[], Pixels]  # a callable must depend on the site's code and options alone
+    size: tuple[int, int]  # width and height that the boxes refer to; the image is stretched to it
+    cars: BoxArray
+    ignore: BoxArray = field(default_factory=lambda: np.zeros((0, 4)))  # neither a miss nor a false alarm
+    window: tuple[int, int, int, int] | None = None  # the part of the picture to use
+
+    def _window(self) -> BoxArray:
+        return np.array(self.window or (0, 0, *self.size), dtype=np.float64)
+
+    def _size_at(self, scale: float) -> tuple[int, int]:
+        left, top, right, bottom = self._window()
+        return max(1, round((right - left) * scale)), max(1, round((bottom - top) * scale))
+
+    def labels(self, scale: float = 1.0) -> tuple[BoxArray, BoxArray]:
+        """Whole cars and ignore regions at `scale`. Cars cut by the frame move from the first to the second."""
+        window, size = self._window(), np.array(self._size_at(scale))
+        boxes = np.concatenate([np.reshape(self.cars, (-1, 4)), np.reshape(self.ignore, (-1, 4))])
+        corners = ((boxes.reshape(-1, 2, 2) - window[:2]) * size / (window[2:] - window[:2])).clip(0, size)
+        visible = (corners[:, 1] > corners[:, 0]).all(1)
+        whole = ((corners > EDGE_MARGIN) & (corners < size - EDGE_MARGIN)).all((1, 2))
+        whole[len(self.cars) :] = False
+        return corners[visible & whole].reshape(-1, 4), corners[visible & ~whole].reshape(-1, 4)
+
+    def pixels(self, scale: float = 1.0) -> Pixels:
+        """The window of the image at `scale`, antialiased."""
+        if isinstance(self.image, Path):
+            with _open(self.image) as file:
+                picture = file.convert("RGB")
+        else:
+            picture = Image.fromarray(self.image())
+        left, top, right, bottom = self._window() * np.tile(picture.size, 2) / np.tile(self.size, 2)
+        return np.asarray(picture.resize(self._size_at(scale), Image.Resampling.BILINEAR, (left, top, right, bottom)))
+
+
+@contextmanager
+def _open(path: Path) -> Iterator[Image.Image]:
+    try:
+        with Image.open(path) as file:
+            yield file
+    except OSError as error:
+        raise ArmorbenchError(f"{path}: cannot read this image ({error}).") from error
+
+
+def image_size(path: Path) -> tuple[int, int]:
+    """Width and height, from the file's header."""
+    with _open(path) as file:
+        return file.size
+
+
+def car_sizes(frames: Sequence[Frame], scale: float = 1.0) -> BoxArray:
+    """Width and height of every whole car, `[N, 2]`."""
+    cars = np.concatenate([np.zeros((0, 4)), *(frame.labels(scale)[0] for frame in frames)])
+    return cars[:, 2:] - cars[:, :2]
+
+
+def protocol_scale(frames: Sequence[Frame]) -> float:
+    """The factor that makes the median car of `frames` as long as the protocol asks."""
+    lengths = car_sizes(frames).max(1)
+    if not len(lengths):
+        raise ArmorbenchError("The training frames hold no whole car, so the site's scale is unknown.")
+    return CAR_LENGTH / float(np.median(lengths))
+
+
+def by_scene(frames: Sequence[Frame]) -> list[list[Frame]]:
+    scenes = defaultdict(list)
+    for frame in frames:
+        scenes[frame.scene].append(frame)
+    return list(scenes.values())
+
+
+def spread(frames: Sequence[Frame], count: int | None) -> list[Frame]:
+    """`count` frames, shared equally among the scenes and evenly spaced within each."""
+    scenes = by_scene(frames)
+    turns = sorted((turn, index) for index, scene in enumerate(scenes) for turn in range(len(scene)))
+    quotas = np.bincount([index for _, index in turns[:count]], minlength=len(scenes))
+    return [
+        scene[int((turn + 0.5) * len(scene) / quota)]
+        for scene, quota in zip(scenes, quotas, strict=True)
+        for turn in range(quota)
+    ]

@@ -1,0 +1,49 @@
+"""Choosing a device and its precision, and seeding."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from armorbench.errors import ArmorbenchError
+
+
+def pick_device(name: str | None = None) -> torch.device:
+    """The named device, or the best one present."""
+    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    if name in (None, "auto"):
+        return torch.device(gpus[0] if gpus else "cpu")
+    wanted = {"cuda": "cuda:0"}.get(name.lower(), name.lower())
+    if wanted not in ["cpu", *gpus]:
+        raise ArmorbenchError(f"Device '{name}' is not available. Choose from: {', '.join(['cpu', *gpus])}.")
+    return torch.device(wanted)
+
+
+def gradient_precision(device: torch.device) -> torch.dtype:
+    """The type that networks compute in while training and crafting. Scoring is always float32."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported()  # emulated bfloat16 is slower than float32
+    return torch.bfloat16 if native else torch.float32
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=gradient_precision(device) == torch.bfloat16)
+
+
+@contextmanager
+def seeded(*labels: object) -> Iterator[None]:
+    """Within the block, torch's random draws depend on `labels` alone. The caller's CPU stream then carries on."""
+    seed = int.from_bytes(hashlib.sha256(repr(labels).encode()).digest()[:7])
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        if torch.cuda.is_initialized():
+            torch.cuda.manual_seed_all(seed)
+        yield
+
+
+def uniform(low: float, high: float, *shape: int) -> torch.Tensor:
+    """Uniform draws, made on the CPU so that a seed means the same on every device."""
+    return torch.empty(shape).uniform_(low, high)

@@ -1,0 +1,37 @@
+"""Where data and the store live, and writing a file whole or not at all."""
+
+import hashlib
+import os
+import uuid
+from pathlib import Path
+
+import platformdirs
+
+
+def data_dir() -> Path:
+    """Where `armorbench data fetch` puts sites. `ARMORBENCH_DATA` moves it."""
+    return Path(os.environ.get("ARMORBENCH_DATA") or platformdirs.user_data_dir("armorbench")).expanduser()
+
+
+def cache_dir() -> Path:
+    """Where finished work is stored. `ARMORBENCH_CACHE` moves it."""
+    return Path(os.environ.get("ARMORBENCH_CACHE") or platformdirs.user_cache_dir("armorbench")).expanduser()
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def write_atomically(path: Path, *chunks: bytes) -> None:
+    """After a crash or a full disk, `path` holds either what it held before or all of `chunks`."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.writelines(chunks)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,79 @@
+"""What a detector computes, and the frozen copy that attacks and scoring use."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections import Counter
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils import fuse_conv_bn_weights
+
+from armorbench.data.crops import Batch
+from armorbench.protocol import CROP
+
+
+class Candidates(NamedTuple):
+    """Every box that a network proposes, before any threshold or NMS. Both are float32."""
+
+    boxes: Tensor  # [B, A, 4]
+    logits: Tensor  # [B, A]
+
+
+class Network(nn.Module, ABC):
+    """A differentiable car detector for RGB `[B, 3, H, W]` in [0, 1], with sides that are multiples of `stride`."""
+
+    stride = 32
+
+    @abstractmethod
+    def forward(self, images: Tensor) -> Candidates: ...
+
+    @abstractmethod
+    def loss(self, batch: Batch) -> Tensor:
+        """The training loss, a scalar. What is predicted inside `batch.ignore` must cost nothing."""
+
+    @abstractmethod
+    def features(self, images: Tensor) -> Tensor:
+        """The last feature map before the output layer that finds cars, `[B, C, h, w]`."""
+
+
+def channels_last(network: Network, device: torch.device) -> Network:
+    """Move `network` to `device`, in the layout that convolutions run fastest in."""
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network
+
+
+def freeze(network: Network, device: torch.device) -> Network:
+    """A copy for inference and input gradients, with batch norm folded away. `network` is untouched."""
+    plain = copy.deepcopy(network).cpu().eval().requires_grad_(False)
+    fused = copy.deepcopy(plain)
+    probe = torch.rand(1, 3, CROP, CROP, generator=torch.Generator().manual_seed(0))
+    for conv, name in _conv_norm_pairs(fused, probe):
+        norm = fused.get_submodule(name)
+        assert isinstance(norm, nn.BatchNorm2d)
+        assert norm.running_mean is not None and norm.running_var is not None
+        conv.weight, conv.bias = fuse_conv_bn_weights(
+            conv.weight, conv.bias, norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias
+        )
+        fused.set_submodule(name, nn.Identity())
+    # Folding is wrong for a network that also uses a convolution's output before its batch norm.
+    same = all(torch.allclose(a, b, rtol=1e-3, atol=1e-3) for a, b in zip(plain(probe), fused(probe), strict=True))
+    return channels_last(fused if same else plain, device)
+
+
+def _conv_norm_pairs(network: Network, probe: Tensor) -> list[tuple[nn.Conv2d, str]]:
+    """Each convolution that feeds a batch norm, with that norm's name, found by watching one forward pass."""
+    calls: list[tuple[nn.Module, Tensor, Tensor]] = []
+    names = {module: name for name, module in network.named_modules() if type(module) in (nn.Conv2d, nn.BatchNorm2d)}
+    hooks = [module.register_forward_hook(lambda m, x, y: calls.append((m, x[0], y))) for module in names]
+    network(probe)
+    for hook in hooks:
+        hook.remove()
+    uses = Counter(module for module, _, _ in calls)
+    once = [call for call in calls if uses[call[0]] == 1]
+    source = {id(y): module for module, _, y in once if isinstance(module, nn.Conv2d)}
+    return [
+        (source[id(x)], names[module])
+        for module, x, _ in once
+        if isinstance(module, nn.BatchNorm2d) and module.track_running_stats and id(x) in source
+    ]

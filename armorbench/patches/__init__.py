@@ -1,0 +1,1 @@
+"""Patches: their size and placement, pasting them, and the one optimiser that crafts them."""

@@ -1,0 +1,49 @@
+"""What crafting minimises: the detector's belief in the patched cars, roughness and unprintable colours."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from armorbench.data.boxes import Boxes, centres
+from armorbench.network import Candidates
+from armorbench.protocol import CENTRE_TOLERANCE
+
+Objective = Callable[[Candidates, Boxes], Tensor]  # of a batch's candidates and its patched cars
+
+# The printable colours of Du et al.
+_PALETTE = """
+    1B0E1C 7B182B 80862D 15512F 7A9C84 134F75 AD262E 162443 445E7A C28A8B BB7E46 425A2E 7A395D 45161E B55233
+    46234B C0C1A1 498C69 794A27 BFB349 196D71 81A6A8 206D3C 7D9556 437E43 132620 17345C AF284D 4D8B93 B75468
+"""
+PRINTABLE = torch.tensor(list(bytes.fromhex(_PALETTE))).view(-1, 3) / 255
+
+_ABSENT = -1e4  # the logit of a candidate that does not count
+
+
+def car_logits(candidates: Candidates, cars: Boxes) -> Tensor:
+    """For each car, the largest logit among the candidates that Conf would credit to it, `[N]`."""
+    cars = cars.to(candidates.logits.device)
+    distance = (centres(candidates.boxes.detach())[cars.image] - centres(cars.xyxy)[:, None]).abs().amax(-1)
+    return candidates.logits.index_select(0, cars.image).masked_fill(distance >= CENTRE_TOLERANCE, _ABSENT).amax(1)
+
+
+def largest_logit(candidates: Candidates, cars: Boxes) -> Tensor:
+    """The paper's objective: the mean over images of the largest logit.
+
+    Only patched cars count. Otherwise a car cut by the crop would hold the maximum, and the patch get no gradient.
+    """
+    logits = car_logits(candidates, cars)
+    images, owner = cars.image.unique(return_inverse=True)
+    return logits.new_full((len(images),), _ABSENT).scatter_reduce(0, owner.to(logits.device), logits, "amax").mean()
+
+
+def total_variation(pixels: Tensor) -> Tensor:
+    """Absolute differences between neighbours, for each value of the patch."""
+    return (pixels.diff(dim=-1).abs().sum() + pixels.diff(dim=-2).abs().sum()) / pixels.numel()
+
+
+def non_printability(pixels: Tensor, palette: Tensor = PRINTABLE) -> Tensor:
+    """Distances to the nearest printable colour, for each value of the patch."""
+    squared = (pixels.flatten(1).T[:, None] - palette).square().sum(-1).amin(1)
+    return (squared + 1e-6).sqrt().sum() / pixels.numel()

@@ -1,0 +1,1 @@
+"""Finding plugins, giving them options and fingerprinting their code."""

@@ -1,0 +1,1 @@
+"""The one training loop, and the augmentation steps that recipes are made of."""
