@@ -8,7 +8,7 @@ from typing import Literal
 from torch import Tensor
 
 from armorbench.data.frame import Frame
-from armorbench.data.origin import Origin
+from armorbench.data.origin import Download
 from armorbench.network import Network
 from armorbench.patches.optimiser import Attacker
 from armorbench.patches.patch import Patch
@@ -21,6 +21,8 @@ from armorbench.training.pretraining import Pretraining
 class Plugin:
     """The first line of a subclass's docstring is its summary in `armorbench list`."""
 
+    origin: Download | None = None  # what `armorbench data fetch NAME` downloads for it
+
     def files(self) -> Iterable[Path]:
         """Files, other than its source, whose content decides this plugin's results."""
         return ()
@@ -30,7 +32,13 @@ class Site(Plugin, ABC):
     """Labelled frames."""
 
     synthetic: bool = False  # generated sites are called so wherever they are shown
-    origin: Origin | None = None  # for `armorbench data fetch`
+    # For a site that must be scored in its authors' geometry instead of the protocol's:
+    frame_side: int | None = None  # px that the longer side of its frames shrinks to
+
+    @property
+    def patch_box(self) -> tuple[float, float] | None:
+        """Likewise: width and height in px of one upright ON patch for every car."""
+        return None
 
     @abstractmethod
     def frames(self) -> Iterable[Frame]:
@@ -41,6 +49,7 @@ class Detector(Plugin, ABC):
     """A network with base weights: the undefended model."""
 
     pretraining: Pretraining | None = None  # for `armorbench pretrain`
+    suffix: str | None = None  # `--detector FILE` with this suffix means this detector with `weights=FILE`
 
     @abstractmethod
     def network(self) -> Network:
@@ -52,13 +61,19 @@ class Detector(Plugin, ABC):
 
 
 class Defense(Plugin):
-    """Any of: training, an input transform, and a wrapper around prediction."""
+    """Any of: training, a change inside the network, an input transform, and a wrapper around prediction."""
 
-    builds_on: str | None = None  # the defense whose weights and wrappers this one starts from
+    @property
+    def builds_on(self) -> str | None:
+        """The defense that this one starts from. A class attribute will do: `builds_on = "fine-tune"`."""
+        return None
 
     def recipe(self, geometry: Geometry) -> Sequence[Phase]:
         """How to train the detector, knowing the size of the attacker's patch. Empty for no training."""
         return ()
+
+    def modify(self, network: Network) -> None:
+        """Change a frozen copy of the trained network in place, with hooks for instance."""
 
     def preprocess(self, images: Tensor) -> Tensor:
         """Transform whole frames, RGB `[B, 3, H, W]` in [0, 1], before the detector sees them."""
@@ -68,13 +83,17 @@ class Defense(Plugin):
         """The detections of each frame. `inner` is the pipeline that this defense builds on."""
         return inner(self.preprocess(images))
 
+    def overrides(self, *methods: str) -> bool:
+        return any(getattr(type(self), name) is not getattr(Defense, name) for name in methods)
+
 
 class Attack(Plugin, ABC):
     """A maker of one universal patch. The core pastes and scores it."""
 
-    # The network that the attacker gets: none, the undefended one, or the one that the row's defense trained.
+    # The network that the attacker gets: none, the undefended one, or the row's as trained and modified.
     knows: Literal["nothing", "base", "weights"] = "weights"
     starts_from: str | None = None  # the attack whose patch arrives as `attacker.start`
+    detector: str | None = None  # with `knows = "base"`: another detector to craft against, for transfer
 
     @abstractmethod
     def craft(self, attacker: Attacker) -> Patch | None:

@@ -1,8 +1,11 @@
 """Choosing a device and its precision, and seeding."""
 
+import ctypes
 import hashlib
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import torch
 
@@ -47,3 +50,12 @@ def seeded(*labels: object) -> Iterator[None]:
 def uniform(low: float, high: float, *shape: int) -> torch.Tensor:
     """Uniform draws, made on the CPU so that a seed means the same on every device."""
     return torch.empty(shape).uniform_(low, high)
+
+
+@cache
+def reuse_freed_memory() -> None:
+    """Stop glibc from handing a step's activations back to the kernel, only to fault them in again on the next."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 512 << 20)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)

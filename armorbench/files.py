@@ -2,10 +2,13 @@
 
 import hashlib
 import os
+import tempfile
 import uuid
 from pathlib import Path
 
 import platformdirs
+
+from armorbench.errors import ArmorbenchError
 
 
 def data_dir() -> Path:
@@ -35,3 +38,18 @@ def write_atomically(path: Path, *chunks: bytes) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def require_new(path: Path) -> None:
+    """Before long work: make sure that its file can be written, and that writing it destroys nothing."""
+    if path.exists():
+        raise ArmorbenchError(f"{path} exists already. Choose another name, or move it away.")
+    require_writable(path.parent)
+
+
+def require_writable(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise ArmorbenchError(f"Cannot write to the folder {folder}: {error.strerror}.") from error

@@ -36,6 +36,14 @@ class Network(nn.Module, ABC):
     def features(self, images: Tensor) -> Tensor:
         """The last feature map before the output layer that finds cars, `[B, C, h, w]`."""
 
+    def residual_blocks(self) -> list[nn.Module]:
+        """The modules that end in a residual addition, for defenses that work inside the network."""
+        return []
+
+    def output_layers(self) -> list[nn.Module]:
+        """The convolutions that give the logits, for the same."""
+        return []
+
 
 def channels_last(network: Network, device: torch.device) -> Network:
     """Move `network` to `device`, in the layout that convolutions run fastest in."""

@@ -19,6 +19,7 @@ EOT_SIZE = 0.1
 EOT_CONTRAST = 0.2
 EOT_BRIGHTNESS = 0.1
 EOT_NOISE = 0.1
+EOT_OFF_SHIFT = 1.0  # px; OFF strips move, and do not turn
 
 SCORE_FLOOR = 0.01
 NMS_IOU = 0.4
@@ -49,8 +50,8 @@ class Budget:
 
 
 BUDGETS = {
-    "smoke": Budget(Effort(6, 8), Effort(4, 4), train_frames=16, validation_frames=8, test_frames=8),
-    "quick": Budget(Effort(450, 32), Effort(300, 16), train_frames=None, validation_frames=64, test_frames=64),
-    "standard": Budget(Effort(1200, 32), Effort(1000, 16), train_frames=None, validation_frames=None, test_frames=128),
+    "smoke": Budget(Effort(6, 8), Effort(4, 4), train_frames=16, validation_frames=4, test_frames=4),
+    "quick": Budget(Effort(360, 32), Effort(200, 16), train_frames=None, validation_frames=64, test_frames=64),
+    "standard": Budget(Effort(900, 32), Effort(500, 16), train_frames=None, validation_frames=None, test_frames=128),
     "full": Budget(Effort(4000, 64), Effort(3000, 64), train_frames=None, validation_frames=None, test_frames=None),
 }

@@ -30,6 +30,17 @@ class Batch:
         height, width = self.images.shape[2:]
         return Boxes(boxes.xyxy.clamp(min=0).minimum(torch.tensor([width, height] * 2)), boxes.image)
 
+    def labelled(self) -> Tensor:
+        """Which pixels lie in a car's box or an ignore region, `[B, 1, H, W]`."""
+        count, _, height, width = self.images.shape
+        mask = torch.zeros(count, 1, height, width, dtype=torch.bool)
+        boxes = self.clip(self.cars + self.ignore)
+        for image, (left, top, right, bottom) in zip(
+            boxes.image.tolist(), boxes.xyxy.round().int().tolist(), strict=True
+        ):
+            mask[image, :, top:bottom, left:right] = True
+        return mask.to(self.images.device)
+
     def visible(self) -> Tensor:
         """The share of each car that lies inside its image."""
         return areas(self.clip(self.cars).xyxy) / areas(self.cars.xyxy)
@@ -41,6 +52,11 @@ class Batch:
 
 
 Step = Callable[[Batch], Batch]  # one augmentation
+
+
+def whole_frame(frames: Frames, index: int) -> Batch:
+    one = torch.tensor([index])
+    return Batch(frames.image(index)[None], frames.cars.take(one), frames.ignore.take(one))
 
 
 def sample_crops(

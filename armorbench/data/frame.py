@@ -1,8 +1,7 @@
 """What a site supplies: labelled frames whose pixels are read only when needed."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -11,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from armorbench.data.images import read_image
 from armorbench.errors import ArmorbenchError
 from armorbench.protocol import CAR_LENGTH, EDGE_MARGIN
 
@@ -51,28 +51,9 @@ class Frame:
 
     def pixels(self, scale: float = 1.0) -> Pixels:
         """The window of the image at `scale`, antialiased."""
-        if isinstance(self.image, Path):
-            with _open(self.image) as file:
-                picture = file.convert("RGB")
-        else:
-            picture = Image.fromarray(self.image())
+        picture = read_image(self.image) if isinstance(self.image, Path) else Image.fromarray(self.image())
         left, top, right, bottom = self._window() * np.tile(picture.size, 2) / np.tile(self.size, 2)
         return np.asarray(picture.resize(self._size_at(scale), Image.Resampling.BILINEAR, (left, top, right, bottom)))
-
-
-@contextmanager
-def _open(path: Path) -> Iterator[Image.Image]:
-    try:
-        with Image.open(path) as file:
-            yield file
-    except OSError as error:
-        raise ArmorbenchError(f"{path}: cannot read this image ({error}).") from error
-
-
-def image_size(path: Path) -> tuple[int, int]:
-    """Width and height, from the file's header."""
-    with _open(path) as file:
-        return file.size
 
 
 def car_sizes(frames: Sequence[Frame], scale: float = 1.0) -> BoxArray:
@@ -85,7 +66,7 @@ def protocol_scale(frames: Sequence[Frame]) -> float:
     """The factor that makes the median car of `frames` as long as the protocol asks."""
     lengths = car_sizes(frames).max(1)
     if not len(lengths):
-        raise ArmorbenchError("The training frames hold no whole car, so the site's scale is unknown.")
+        raise ArmorbenchError("The frames hold no whole car, so their scale is unknown.")
     return CAR_LENGTH / float(np.median(lengths))
 
 

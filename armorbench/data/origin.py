@@ -6,11 +6,21 @@ import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 from armorbench.errors import ArmorbenchError
 from armorbench.files import data_dir, sha256
 
 Downloaded = Callable[[int, int], None]  # told the bytes so far and the total, which is 0 if unknown
+
+
+class Download(Protocol):
+    """Something that a plugin needs and the user must ask for."""
+
+    @property
+    def credit(self) -> str: ...
+
+    def fetch(self, downloaded: Downloaded) -> Path: ...
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from armorbench.data.boxes import Boxes, centres
 from armorbench.network import Candidates
-from armorbench.protocol import CENTRE_TOLERANCE
+from armorbench.protocol import CENTRE_TOLERANCE, SCORE_FLOOR
 
 Objective = Callable[[Candidates, Boxes], Tensor]  # of a batch's candidates and its patched cars
 
@@ -21,21 +21,40 @@ PRINTABLE = torch.tensor(list(bytes.fromhex(_PALETTE))).view(-1, 3) / 255
 _ABSENT = -1e4  # the logit of a candidate that does not count
 
 
-def car_logits(candidates: Candidates, cars: Boxes) -> Tensor:
-    """For each car, the largest logit among the candidates that Conf would credit to it, `[N]`."""
+def _credited(candidates: Candidates, cars: Boxes) -> Tensor:
+    """For each car, the logits of the candidates that Conf would credit to it, `[N, A]`."""
     cars = cars.to(candidates.logits.device)
     distance = (centres(candidates.boxes.detach())[cars.image] - centres(cars.xyxy)[:, None]).abs().amax(-1)
-    return candidates.logits.index_select(0, cars.image).masked_fill(distance >= CENTRE_TOLERANCE, _ABSENT).amax(1)
+    return candidates.logits.index_select(0, cars.image).masked_fill(distance >= CENTRE_TOLERANCE, _ABSENT)
+
+
+def car_logits(candidates: Candidates, cars: Boxes) -> Tensor:
+    """Each car's largest logit, `[N]`."""
+    return _credited(candidates, cars).amax(1)
+
+
+def _image_logits(candidates: Candidates, cars: Boxes) -> Tensor:
+    # Only patched cars count. Otherwise a car cut by the crop would hold the maximum, and the patch get no gradient.
+    logits = car_logits(candidates, cars)
+    images, owner = cars.image.unique(return_inverse=True)
+    return logits.new_full((len(images),), _ABSENT).scatter_reduce(0, owner.to(logits.device), logits, "amax")
 
 
 def largest_logit(candidates: Candidates, cars: Boxes) -> Tensor:
-    """The paper's objective: the mean over images of the largest logit.
+    """The paper's objective: each image's largest logit, averaged."""
+    return _image_logits(candidates, cars).mean()
 
-    Only patched cars count. Otherwise a car cut by the crop would hold the maximum, and the patch get no gradient.
-    """
-    logits = car_logits(candidates, cars)
-    images, owner = cars.image.unique(return_inverse=True)
-    return logits.new_full((len(images),), _ABSENT).scatter_reduce(0, owner.to(logits.device), logits, "amax").mean()
+
+def largest_score(candidates: Candidates, cars: Boxes) -> Tensor:
+    """The same after the sigmoid."""
+    return _image_logits(candidates, cars).sigmoid().mean()
+
+
+def mean_logit(candidates: Candidates, cars: Boxes) -> Tensor:
+    """The mean logit of all candidates on the cars whose score is above the floor."""
+    logits = _credited(candidates, cars)
+    detected = logits.detach().sigmoid() > SCORE_FLOOR
+    return (logits * detected).sum() / detected.sum().clamp(min=1)
 
 
 def total_variation(pixels: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Literal
 
 import torch
 from torch import Tensor
@@ -9,10 +10,17 @@ from torch import Tensor
 from armorbench import protocol
 from armorbench.data.boxes import Boxes, areas, centres, sizes
 
+Placement = Literal["on", "off"]  # on the car's roof, or three strips on the ground around it
+
+# Du et al.'s bracket in car lengths. Each strip's centre along and across the car, and its turn against the car.
+_STRIPS = torch.tensor([[0, 14 / 36, 0], [0, -14 / 36, 0], [22.5 / 36, 0, math.pi / 2]])
+_STRIP_SIZE = torch.tensor([37.6 / 36, 2.35 / 36])
+OFF_SHAPE = (3, len(_STRIPS) * 4, 64)  # the strips, one below another
+
 
 @dataclass(frozen=True)
-class Placements:
-    """One rectangle for each copy of a patch, on the CPU."""
+class Rectangles:
+    """One for each copy of a patch, on the CPU."""
 
     image: Tensor  # [N]
     centre: Tensor  # [N, 2] px
@@ -23,27 +31,58 @@ class Placements:
         return len(self.image)
 
 
+def pieces(pixels: Tensor, placement: Placement) -> Tensor:
+    """The separately printed parts of a patch, `[K, 3, h, w]`."""
+    return pixels.unflatten(1, (len(_STRIPS) if placement == "off" else 1, -1)).transpose(0, 1)
+
+
 @dataclass(frozen=True)
 class Geometry:
-    """The size of the ON patch at one site."""
+    """The size of patches at one site."""
 
-    area: float  # share of a car's box
+    area: float  # share of a car's box under an ON patch
     median_box: tuple[float, float]  # length and width in px
+    upright: bool = False  # as in Du et al.: every car counts as a horizontal median car
 
     @property
     def _largest_box(self) -> float:
         return protocol.BOX_AREA_CAP * math.prod(self.median_box)
 
-    @property
-    def shape(self) -> tuple[int, int, int]:
+    def shape(self, placement: Placement = "on") -> tuple[int, int, int]:
         """`[3, h, w]` of a patch with a value for every pixel that its largest copy covers."""
+        if placement == "off":
+            return OFF_SHAPE
         wide, high = protocol.PATCH_ASPECT
         unit = math.ceil(math.sqrt(self.area * self._largest_box / (wide * high)) * (1 + protocol.EOT_SIZE))
         return 3, high * unit, wide * unit
 
-    def on(self, cars: Boxes) -> Placements:
+    def width_in_cars(self, placement: Placement) -> float:
+        """The long side of one piece on the median car, in lengths of that car."""
+        car = Boxes.stack([torch.tensor([[0, 0, *self.median_box]])])
+        return float((self.on if placement == "on" else self.off)(car).size[0, 0]) / self.median_box[0]
+
+    def _measure(self, cars: Boxes) -> tuple[Tensor, Tensor, Tensor]:
+        """Each box's capped area, capped length and heading."""
+        xyxy = torch.tensor([0, 0, *self.median_box]).expand(len(cars), 4) if self.upright else cars.xyxy
+        width, height = sizes(xyxy).unbind(1)
+        length = torch.maximum(width, height).clamp(max=math.sqrt(protocol.BOX_AREA_CAP) * self.median_box[0])
+        return areas(xyxy).clamp(max=self._largest_box), length, (height > width) * (math.pi / 2)
+
+    def on(self, cars: Boxes) -> Rectangles:
         """A patch at the centre of each box, long side along the box's long side."""
+        area, _, heading = self._measure(cars)
         aspect = torch.tensor(protocol.PATCH_ASPECT)
-        unit = (self.area * areas(cars.xyxy).clamp(max=self._largest_box) / aspect.prod()).sqrt()
-        width, height = sizes(cars.xyxy).unbind(1)
-        return Placements(cars.image, centres(cars.xyxy), unit[:, None] * aspect, (height > width) * (math.pi / 2))
+        unit = (self.area * area / aspect.prod()).sqrt()
+        return Rectangles(cars.image, centres(cars.xyxy), unit[:, None] * aspect, heading)
+
+    def off(self, cars: Boxes) -> Rectangles:
+        """Three strips for each box in turn: one along each side, and one across an end."""
+        _, length, heading = self._measure(cars)
+        along, across, turn = _STRIPS.T
+        offset = torch.view_as_real(torch.complex(along, across) * torch.polar(length, heading)[:, None])
+        return Rectangles(
+            cars.image.repeat_interleave(len(_STRIPS)),
+            (centres(cars.xyxy)[:, None] + offset).flatten(0, 1),
+            length.repeat_interleave(len(_STRIPS))[:, None] * _STRIP_SIZE,
+            (heading[:, None] + turn).flatten(),
+        )

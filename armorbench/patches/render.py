@@ -1,6 +1,7 @@
 """Pasting patches: every copy is drawn in a small window around its car, all in one batched call."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import torch
@@ -9,34 +10,44 @@ from torch import Tensor
 
 from armorbench import protocol
 from armorbench.data.blur import box_blur
+from armorbench.data.crops import Batch
 from armorbench.devices import uniform
-from armorbench.patches.placement import Placements
+from armorbench.patches.placement import Geometry, Placement, Rectangles, pieces
 
 
-def paste(images: Tensor, pixels: Tensor, placements: Placements, *, eot: bool = True) -> Tensor:
-    """Paste `pixels` (`[3, h, w]`, or `[N, 3, h, w]` with one for each placement). Differentiable in `pixels`.
+def apply_patch(batch: Batch, pixels: Tensor, geometry: Geometry, placement: Placement = "on") -> Batch:
+    """Give every car a copy of the patch under the protocol's EoT. Differentiable in `pixels`.
 
-    With `eot`, each copy gets the protocol's random angle, size, contrast, brightness and noise.
+    `pixels` is `[3, h, w]`. An ON patch may also be `[N, 3, h, w]`, with one for each car.
     """
-    if not len(placements):
-        return images
-    if eot:
-        placements = _jitter(placements)
-    corner, colour, alpha = _windows(pixels.to(images.device).expand(len(placements), -1, -1, -1), placements)
-    if eot:
-        colour = _relight(colour)
-    return _composite(images, placements.image, corner, colour, alpha)
+    if not len(batch.cars):
+        return batch
+    if placement == "on":
+        rectangles = _jitter(geometry.on(batch.cars), protocol.EOT_ANGLE, shift=0)
+        return batch.with_images(paste(batch.images, pixels, rectangles, _relight))
+    strips = pieces(pixels, placement).repeat(len(batch.cars), 1, 1, 1)
+    pasted = paste(batch.images, strips, _jitter(geometry.off(batch.cars), 0, protocol.EOT_OFF_SHIFT), _relight)
+    return batch.with_images(torch.where(batch.labelled(), batch.images, pasted))  # strips lie under any vehicle
+
+
+def paste(
+    images: Tensor, pixels: Tensor, rectangles: Rectangles, light: Callable[[Tensor], Tensor] = lambda colour: colour
+) -> Tensor:
+    """Draw `pixels` into each of `rectangles`, antialiased, with `light` applied to the drawn colours."""
+    corner, colour, alpha = _windows(pixels.to(images.device).expand(len(rectangles), -1, -1, -1), rectangles)
+    return _composite(images, rectangles.image, corner, light(colour), alpha)
 
 
 def _within(limit: float, *shape: int) -> Tensor:
     return uniform(-limit, limit, *shape)
 
 
-def _jitter(placements: Placements) -> Placements:
+def _jitter(rectangles: Rectangles, degrees: float, shift: float) -> Rectangles:
     return replace(
-        placements,
-        angle=placements.angle + _within(math.radians(protocol.EOT_ANGLE), len(placements)),
-        size=placements.size * (1 + _within(protocol.EOT_SIZE, len(placements), 1)),
+        rectangles,
+        centre=rectangles.centre + _within(shift, len(rectangles), 2),
+        angle=rectangles.angle + _within(math.radians(degrees), len(rectangles)),
+        size=rectangles.size * (1 + _within(protocol.EOT_SIZE, len(rectangles), 1)),
     )
 
 
@@ -47,18 +58,18 @@ def _relight(colour: Tensor) -> Tensor:
     return (colour * contrast.to(colour.device) + offset.to(colour.device)).clamp(0, 1)
 
 
-def _windows(pixels: Tensor, placements: Placements) -> tuple[Tensor, Tensor, Tensor]:
+def _windows(pixels: Tensor, rectangles: Rectangles) -> tuple[Tensor, Tensor, Tensor]:
     """Each copy's window: its corner `[N, 2]`, colour `[N, S, S, 3]` and coverage `[N, S, S, 1]`."""
     device = pixels.device
-    side = math.ceil(float((placements.size + 1).norm(dim=1).max())) + 1
-    corner = (placements.centre - side / 2).round()
-    offsets = (corner - placements.centre)[..., None] + torch.arange(side) + 0.5  # [N, 2, S]
+    side = math.ceil(float((rectangles.size + 1).norm(dim=1).max())) + 1
+    corner = (rectangles.centre - side / 2).round()
+    offsets = (corner - rectangles.centre)[..., None] + torch.arange(side) + 0.5  # [N, 2, S]
     x, y = offsets.to(device).unbind(1)
-    x, y, angle = x[:, None, :], y[:, :, None], placements.angle.to(device)[:, None, None]
+    x, y, angle = x[:, None, :], y[:, :, None], rectangles.angle.to(device)[:, None, None]
     local = torch.stack([x * angle.cos() + y * angle.sin(), y * angle.cos() - x * angle.sin()], -1)
-    half = placements.size.to(device)[:, None, None] / 2
+    half = rectangles.size.to(device)[:, None, None] / 2
     alpha = (half - local.abs() + 0.5).clamp(0, 1).prod(-1, keepdim=True)
-    smooth = box_blur(pixels, pixels.shape[-1] / placements.size[:, 0])
+    smooth = box_blur(pixels, pixels.shape[-1] / rectangles.size[:, 0])
     colour = F.grid_sample(smooth, local / half, padding_mode="border", align_corners=False)
     return corner.long(), colour.permute(0, 2, 3, 1), alpha
 

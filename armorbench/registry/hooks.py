@@ -1,5 +1,6 @@
 """The hooks that a module in the `armorbench` entry-point group may implement."""
 
+from pathlib import Path
 from typing import Protocol
 
 import pluggy
@@ -9,8 +10,8 @@ hookimpl = pluggy.HookimplMarker("armorbench")
 
 
 class Register(Protocol):
-    def __call__(self, name: str, plugin: type, /, **defaults: object) -> None:
-        """Offer the class `plugin` as `name`. `defaults` replace those of its options."""
+    def __call__(self, name: str, plugin: type | Path, /, **defaults: object) -> None:
+        """Offer the class `plugin` as `name`. `defaults` replace those of its options, and `summary=` its docstring."""
 
 
 @hookspec
@@ -31,3 +32,8 @@ def register_defenses(register: Register) -> None:
 @hookspec
 def register_attacks(register: Register) -> None:
     """Register subclasses of `Attack`."""
+
+
+@hookspec
+def register_suites(register: Register) -> None:
+    """Register the paths of suite files."""

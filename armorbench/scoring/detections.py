@@ -22,13 +22,19 @@ class Detections(NamedTuple):
 Predict = Callable[[Tensor], list[Detections]]  # of whole frames, [B, 3, H, W]
 
 
+def padded(network: Network, images: Tensor) -> Tensor:
+    """Frames grown with grey to the right and below, until their sides fit the network's stride."""
+    height, width = images.shape[2:]
+    grown = F.pad(images, (0, -width % network.stride, 0, -height % network.stride), value=PADDING)
+    return grown.contiguous(memory_format=torch.channels_last)
+
+
 def detect(network: Network, images: Tensor) -> list[Detections]:
-    """Pad frames to the network's stride, and keep the candidates that survive the score floor and NMS."""
+    """The candidates that survive the score floor and NMS."""
     from torchvision.ops import nms  # takes seconds to import, which a run served from the store never pays
 
     height, width = images.shape[2:]
-    padded = F.pad(images, (0, -width % network.stride, 0, -height % network.stride), value=PADDING)
-    candidates = network(padded.contiguous(memory_format=torch.channels_last))
+    candidates = network(padded(network, images))
     if candidates.logits.isnan().any() or candidates.boxes.isnan().any():
         raise ArmorbenchError("The detector returned NaN.")  # the score floor would pass it off as a miss
     limit = torch.tensor([width, height] * 2)

@@ -5,12 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from armorbench.protocol import FALSE_ALARMS_PER_CAR, SCORE_FLOOR
-from armorbench.scoring.matching import Matches
+from armorbench.scoring.matching import Matches, Scores
+
+
+def confidences(frames: Sequence[Matches]) -> Scores:
+    return np.concatenate([frame.confidence for frame in frames])
 
 
 def conf(frames: Sequence[Matches]) -> tuple[float, float]:
     """The paper's Conf: its mean over the cars, and its standard deviation."""
-    values = np.concatenate([frame.confidence for frame in frames])
+    values = confidences(frames)
     return float(values.mean()), float(values.std())
 
 
@@ -38,3 +42,9 @@ def average_precision(frames: Sequence[Matches]) -> float:
     found = np.cumsum(order >= len(alarms))
     precision = np.maximum.accumulate(np.append(found / np.arange(1, len(found) + 1), 0)[::-1])[::-1]
     return float(precision[np.searchsorted(found / len(found_at), np.linspace(0, 1, 101))].mean())
+
+
+def aorr(clean: Scores, attacked: Scores) -> float | None:
+    """Average objectness reduction rate of paired cars. A car that is missed when clean has no rate."""
+    seen = clean > 0
+    return float(((clean - attacked)[seen] / clean[seen]).mean()) if seen.any() else None

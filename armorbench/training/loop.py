@@ -12,7 +12,7 @@ from armorbench.data.frames import Frames, Tick, no_tick
 from armorbench.devices import mixed_precision
 from armorbench.errors import ArmorbenchError
 from armorbench.network import Network, channels_last
-from armorbench.protocol import Effort
+from armorbench.protocol import CROP, Effort
 
 _JITTER = 36.0  # px from a car's centre to its crop's
 _ANYWHERE = 0.25
@@ -26,6 +26,7 @@ class Phase:
     steps: Sequence[Step] = ()  # applied to every batch, in order
     share: float = 1.0  # of the budget, relative to the other phases: a recipe cannot buy more training
     lr: float = 3e-4
+    crop: int = CROP  # px; larger crops come in smaller batches, which hold about as many cars
 
 
 def train(network: Network, frames: Frames, recipe: Sequence[Phase], effort: Effort, tick: Tick = no_tick) -> None:
@@ -40,8 +41,9 @@ def train(network: Network, frames: Frames, recipe: Sequence[Phase], effort: Eff
     shares = [0.0, *accumulate(phase.share for phase in recipe)]
     borders = [round(effort.steps * share / shares[-1]) for share in shares]
     for phase, (first, end) in zip(recipe, pairwise(borders), strict=True):
+        crops = max(2, round(effort.crops * CROP / phase.crop))
         for index in range(first, end):
-            batch = sample_crops(frames, effort.crops, jitter=_JITTER, anywhere=_ANYWHERE)
+            batch = sample_crops(frames, crops, jitter=_JITTER, anywhere=_ANYWHERE, side=phase.crop)
             for step in phase.steps:
                 batch = step(batch)
             with mixed_precision(device):

@@ -1,6 +1,6 @@
 """Augmentation steps. Each draws afresh on every call."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
@@ -8,7 +8,7 @@ from armorbench.data.blur import box_blur
 from armorbench.data.crops import Batch
 from armorbench.devices import uniform
 from armorbench.patches.placement import Geometry
-from armorbench.patches.render import paste
+from armorbench.patches.render import apply_patch
 
 
 @dataclass(frozen=True)
@@ -21,10 +21,10 @@ class RandomPatches:
 
     def __call__(self, batch: Batch) -> Batch:
         cars = batch.cars[torch.rand(len(batch.cars)) < self.share]
-        _, height, width = self.geometry.shape
+        _, height, width = self.geometry.shape()
         cells = self.cells or width
         noise = torch.rand(len(cars), 3, max(1, round(cells * height / width)), cells)
-        return batch.with_images(paste(batch.images, noise, self.geometry.on(cars)))
+        return batch.with_images(apply_patch(replace(batch, cars=cars), noise, self.geometry).images)
 
 
 @dataclass(frozen=True)
@@ -34,15 +34,8 @@ class MaskBackground:
     share: float = 1.0
 
     def __call__(self, batch: Batch) -> Batch:
-        count, _, height, width = batch.images.shape
-        device = batch.images.device
-        boxes = batch.cars + batch.ignore
-        x1, y1, x2, y2 = boxes.xyxy.to(device)[..., None].unbind(1)
-        x, y = torch.arange(width, device=device) + 0.5, torch.arange(height, device=device) + 0.5
-        inside = ((y >= y1) & (y <= y2))[:, :, None] & ((x >= x1) & (x <= x2))[:, None, :]
-        raw = (torch.rand(count) >= self.share).to(device)
-        keep = boxes.any_per_image(inside, count) | raw[:, None, None]
-        return batch.with_images(batch.images * keep[:, None])
+        raw = (torch.rand(len(batch.images), 1, 1, 1) >= self.share).to(batch.images.device)
+        return batch.with_images(batch.images * (batch.labelled() | raw))
 
 
 def vary_camera(batch: Batch) -> Batch:

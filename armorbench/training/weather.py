@@ -99,9 +99,7 @@ def _fog_bank(density: float, height: int, width: int) -> Tensor:
     x, y = (torch.cat(corners) + diameter / 2)[:, :, None].unbind(1)
     frame = max(_SOURCE_FRAME * _SCALE, height, width)
     # The bank is smooth, so a coarse grid is enough.
-    xs, ys = (
-        (float(uniform(0, frame - side)) + torch.linspace(0, side, 24)) / frame for side in (width, height)
-    )
+    xs, ys = ((float(uniform(0, frame - side)) + torch.linspace(0, side, 24)) / frame for side in (width, height))
     layers = ((xs - x)[:, None, :] ** 2 + (ys - y)[:, :, None] ** 2 < (diameter / 2) ** 2).sum(0)
     return F.interpolate((1 - 0.08 * density) ** layers[None, None], (height, width), mode="bilinear")[0]
 

@@ -2,6 +2,7 @@
 
 from armorbench import Register, hookimpl
 from armorbench_detectors.yolo11 import Yolo11n
+from armorbench_detectors.yolov3 import YoloV3
 from armorbench_detectors.yolov3_r18 import YoloV3R18
 
 
@@ -9,3 +10,4 @@ from armorbench_detectors.yolov3_r18 import YoloV3R18
 def register_detectors(register: Register) -> None:
     register("yolov3-r18", YoloV3R18)
     register("yolo11n", Yolo11n)
+    register("yolov3", YoloV3)

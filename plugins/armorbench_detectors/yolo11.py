@@ -5,7 +5,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from armorbench import Batch, Candidates, Effort, Network, Pretraining, boxes
 from armorbench_detectors.ignoring import inside
@@ -43,7 +43,9 @@ class UltralyticsNetwork(Network):
         raw, points, strides = self._raw(images)
         bins = raw["boxes"].unflatten(1, (4, -1)).softmax(2)  # [B, side, bin, A]
         reach = (bins * torch.arange(bins.shape[2], device=bins.device)[:, None]).sum(2).transpose(1, 2)
-        return Candidates(torch.cat([points - reach[..., :2], points + reach[..., 2:]], -1) * strides, raw["scores"][:, 0])
+        return Candidates(
+            torch.cat([points - reach[..., :2], points + reach[..., 2:]], -1) * strides, raw["scores"][:, 0]
+        )
 
     def loss(self, batch: Batch) -> Tensor:
         count, _, height, width = batch.images.shape
@@ -66,13 +68,19 @@ class UltralyticsNetwork(Network):
         finest: Tensor = self._raw(images)[0]["feats"][0]
         return finest
 
+    def residual_blocks(self) -> list[nn.Module]:
+        return [module for module in self.model.modules() if getattr(module, "add", None) is True]
+
+    def output_layers(self) -> list[nn.Module]:
+        return [branch[-1] for branch in self.model.model[-1].cv3]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Yolo11n(Shipped):
     """Ultralytics' YOLO11n, trained from scratch."""
 
     filename = "yolo11n.safetensors"
-    pretraining = Pretraining(effort=Effort(12000, 32), lr=3e-3)
+    pretraining = Pretraining(effort=Effort(8000, 32), lr=3e-3)
 
     def architecture(self) -> Network:
         return UltralyticsNetwork("yolo11n.yaml")

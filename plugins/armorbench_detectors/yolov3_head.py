@@ -18,6 +18,7 @@ Levels = tuple[tuple[int, Anchors], ...]  # stride and anchors of each output ma
 ANCHORS: dict[int, Anchors] = {
     8: ((10, 13), (16, 30), (33, 23)),
     16: ((30, 61), (62, 45), (59, 119)),
+    32: ((116, 90), (156, 198), (373, 326)),
 }
 _IGNORE_IOU = 0.5
 _LARGEST_LOG_SIZE = 6.0  # keeps exp() finite

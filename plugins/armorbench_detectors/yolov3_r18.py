@@ -58,13 +58,19 @@ class ResNetYolo(YoloV3Network):
     def features(self, images: Tensor) -> Tensor:
         return self._pyramid(images)[0]
 
+    def residual_blocks(self) -> list[nn.Module]:
+        return [*self.backbone.layer1, *self.backbone.layer2, *self.backbone.layer3]
+
+    def output_layers(self) -> list[nn.Module]:
+        return [self.output8, self.output16]
+
 
 @dataclass(frozen=True, kw_only=True)
 class YoloV3R18(Shipped):
     """YOLOv3's anchors and objectness head on a ResNet-18."""
 
     filename = "yolov3-r18.safetensors"
-    pretraining = Pretraining(effort=Effort(3000, 32), lr=1e-3)
+    pretraining = Pretraining(effort=Effort(1500, 32), lr=5e-4)
 
     def architecture(self) -> ResNetYolo:
         return ResNetYolo()

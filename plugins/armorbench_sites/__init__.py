@@ -3,6 +3,7 @@
 from armorbench import Register, hookimpl
 from armorbench_sites.aerial_cars import AerialCars
 from armorbench_sites.demo import Demo
+from armorbench_sites.du import Du
 from armorbench_sites.junkyard import Junkyard
 from armorbench_sites.madison import Madison
 
@@ -13,3 +14,4 @@ def register_sites(register: Register) -> None:
     register("madison", Madison)
     register("junkyard", Junkyard)
     register("aerial-cars", AerialCars)
+    register("du", Du)

@@ -31,7 +31,9 @@ class Pen:
         cv2.polylines(self.canvas, [self._fixed(points)], False, _ink(colour), thickness, cv2.LINE_AA, _SHIFT)
 
     def rectangle(self, centre: complex, length: float, width: float, colour: ArrayLike) -> None:
-        self.polygon([centre + complex(x * length, y * width) / 2 for x, y in ((-1, -1), (1, -1), (1, 1), (-1, 1))], colour)
+        self.polygon(
+            [centre + complex(x * length, y * width) / 2 for x, y in ((-1, -1), (1, -1), (1, 1), (-1, 1))], colour
+        )
 
     def oval(self, centre: complex, length: float, width: float, colour: ArrayLike, roundness: float = 1.0) -> None:
         """An ellipse, which becomes a rectangle as `roundness` goes to 0."""

@@ -144,7 +144,9 @@ def _furnish(pen: Pen, shadows: Canvas, sun: complex, street: Street) -> None:
         for props, distance, spacing, clearance in ((far, 82, 85, 62), (near, 27, 52, 28)):
             for slot in range(-REACH, REACH, spacing):
                 along, prop = slot + random.uniform(-8, 8), random.choice(props)
-                on_side_road = street.junction is not None and abs(along - street.junction) < street.lane_width + clearance
+                on_side_road = (
+                    street.junction is not None and abs(along - street.junction) < street.lane_width + clearance
+                )
                 if random.random() < 0.8 and not on_side_road:
                     here = pen.at(complex(along, side * (kerb + distance + random.uniform(-3, 5))))
                     prop(here, lambda height, here=here: Pen(shadows, here.origin + sun * height, here.heading), random)

@@ -1,0 +1,79 @@
+"""Doing tasks one after another in this process."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import replace
+
+from armorbench.devices import reuse_freed_memory
+from armorbench.errors import ArmorbenchError
+from armorbench.runner.graph import Task, pending
+from armorbench.runner.pace import Pace
+from armorbench.runner.store import Artifact, Store
+
+
+class Watcher:
+    """Is told how a run goes. This one shows nothing."""
+
+    def note(self, message: str) -> None:
+        """Something the user should know, which does not stop the run."""
+
+    def progress(self, label: str, done: float, seconds_left: float) -> None:
+        """The share of the current task that is done, and the estimate for the whole run."""
+
+    def finished(self, label: str, seconds: float, seconds_left: float) -> None:
+        """A task was computed and stored."""
+
+
+class Executor:
+    def __init__(self, store: Store | None = None, watcher: Watcher | None = None) -> None:
+        self.store, self.watcher = store or Store(), watcher or Watcher()
+        self._pace = Pace(self.store)
+        self._waiting: list[Task] = []
+
+    def estimate(self, goals: Iterable[Task]) -> list[tuple[str, float]]:
+        """The label and estimated seconds of each task that is left."""
+        return [(task.label, self._pace.seconds(task)) for task in pending(goals, self.store)]
+
+    def complete(self, goals: Iterable[Task]) -> None:
+        """Bring all of `goals` into the store."""
+        self._waiting = pending(goals, self.store)
+        while self._waiting:
+            self.obtain(self._waiting.pop(0))
+
+    def obtain(self, task: Task) -> Artifact:
+        """The task's artifact: from the store if it is there and sound, or else computed now."""
+        if artifact := self.store.load(task.key):
+            return artifact
+        inputs = {name: self.obtain(needed) for name, needed in task.inputs.items()}
+        with self.store.lock(task.key):
+            return self.store.load(task.key) or self._compute(task, inputs)
+
+    def _later(self) -> float:
+        return sum(map(self._pace.seconds, self._waiting))
+
+    def _compute(self, task: Task, inputs: dict[str, Artifact]) -> Artifact:
+        reuse_freed_memory()
+        started, later = time.perf_counter(), self._later()
+        first: tuple[float, float] | None = None  # the first tick, by which imports and set-up are over
+        measured: float | None = None
+
+        def tick(done: float) -> None:
+            nonlocal first, measured
+            now = time.perf_counter()
+            first = first or (now, done)
+            if now - first[0] > 1 and done > first[1]:
+                measured = (now - first[0]) / (done - first[1])
+            self.watcher.progress(task.label, done, later + (1 - done) * (measured or self._pace.seconds(task)))
+
+        self.watcher.progress(task.label, 0, later + self._pace.seconds(task))
+        try:
+            artifact = task.work(tick=tick, **inputs)
+        except ArmorbenchError as error:
+            raise ArmorbenchError(f"Could not {task.label}. {error}") from error
+        seconds = time.perf_counter() - started
+        artifact = replace(artifact, facts={**artifact.facts, "seconds": seconds})
+        self.store.save(task.key, artifact)
+        if measured:
+            self._pace.record(task, measured)
+        self.watcher.finished(task.label, seconds, self._later())
+        return artifact

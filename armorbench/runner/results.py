@@ -1,0 +1,131 @@
+"""What `results.json` holds. `docs/results.md` describes every field."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError
+
+from armorbench.errors import ArmorbenchError, unknown
+from armorbench.patches.patch import Patch
+from armorbench.runner.work import Sighting
+from armorbench.scoring.intervals import Interval
+
+
+class Context(BaseModel):
+    """The conditions under which scores may be compared."""
+
+    setup: int  # index into `Results.setups`
+    site: str
+    synthetic: bool
+    detector: str
+    budget: str
+    protocol: int
+    split: str
+    condition: str
+    patch_area: float
+    train_frames: int
+    seed: int
+
+
+class Cell(Context):
+    """One defense under one attack."""
+
+    defense: str
+    attack: str
+    conf: float
+    conf_std: float
+    ap: float
+    recall: float
+    recall_at_half: float
+    interval: Interval | None
+    aorr: float | None
+    decoy_rate: float | None
+    cars: int
+    false_alarms: int
+    blacked_out: float
+    mask_iou: float | None
+    scenes: dict[str, tuple[int, int]]
+    curve: list[tuple[int, float]]
+    patch: str | None
+    picture: str | None
+
+
+class Row(Context):
+    """One defense under all the attacks of its job."""
+
+    defense: str
+    threshold: float
+    clean_recall: float
+    robust_recall: float
+    worst_attack: str
+    interval: Interval | None
+    decoy_rate: float | None
+    training_steps: int
+    flags: list[str]
+
+
+class Setup(Context):
+    """Where one job's numbers came from."""
+
+    scored_frames: int
+    scale: float
+    median_box: tuple[float, float]
+    device: str
+    precision: str
+    data: str
+    code: str
+    versions: dict[str, str]
+    plugins: list[dict[str, Any]]
+    seconds: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a cell's files are drawn from."""
+
+    patch: Patch | None
+    frames: list[Sighting]
+
+
+class Results(BaseModel):
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    format: Literal[1] = Field(1, alias="schema")
+    cells: list[Cell]
+    rows: list[Row]
+    setups: list[Setup]
+    _evidence: dict[tuple[int, str, str], Evidence] = PrivateAttr(default_factory=dict)
+
+    @classmethod
+    def load(cls, path: str | Path) -> "Results":
+        """Read a `results.json`, given it or its folder."""
+        file = Path(path, "results.json") if Path(path).is_dir() else Path(path)
+        try:
+            return cls.model_validate_json(file.read_text(encoding="utf-8-sig"))
+        except (OSError, UnicodeError, ValidationError) as error:
+            raise ArmorbenchError(f"{file} is not a results file that this version reads. {error}") from error
+
+    def json_text(self) -> str:
+        return self.model_dump_json(indent=1) + "\n"
+
+    def cell(self, defense: str, attack: str, setup: int = 0) -> Cell:
+        cells = {cell.attack: cell for cell in self.cells_of(self.row(defense, setup))}
+        if attack not in cells:
+            raise unknown("attack", attack, cells)
+        return cells[attack]
+
+    def row(self, defense: str, setup: int = 0) -> Row:
+        rows = {row.defense: row for row in self.rows if row.setup == setup}
+        if defense not in rows:
+            raise unknown("defense", defense, rows)
+        return rows[defense]
+
+    def cells_of(self, row: Row) -> list[Cell]:
+        return [cell for cell in self.cells if (cell.setup, cell.defense) == (row.setup, row.defense)]
+
+    def evidence(self, cell: Cell) -> Evidence:
+        """The cell's patch and pictured frames, which only results fresh from `run` carry."""
+        if not self._evidence:
+            raise ArmorbenchError("These results were read from a file; their patches and pictures lie beside it.")
+        return self._evidence[cell.setup, cell.defense, cell.attack]

@@ -1,0 +1,1 @@
+"""Jobs beside the matrix: pre-training, photographs of printed patches, and the manifold analysis."""
