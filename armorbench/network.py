@@ -59,7 +59,8 @@ def freeze(network: Network, device: torch.device) -> Network:
     for conv, name in _conv_norm_pairs(fused, probe):
         norm = fused.get_submodule(name)
         assert isinstance(norm, nn.BatchNorm2d)
-        assert norm.running_mean is not None and norm.running_var is not None
+        assert norm.running_mean is not None
+        assert norm.running_var is not None
         conv.weight, conv.bias = fuse_conv_bn_weights(
             conv.weight, conv.bias, norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias
         )

@@ -94,6 +94,5 @@ def print_patch(
 ) -> None:
     """Write a patch at true size for a printer."""
     sheet = armorbench.print_patch(patch, to, car_length=car_length, width=width, paper=paper)
-    print(
-        f"Saved {to}: {sheet.pieces} x {sheet.width:.0f} x {sheet.height:.0f} mm on {sheet.pages} page(s). Print it at 100%."
-    )
+    size = f"{sheet.pieces} piece(s) of {sheet.width:.0f} x {sheet.height:.0f} mm"
+    print(f"Saved {to}: {size} on {sheet.pages} page(s). Print it at 100%.")

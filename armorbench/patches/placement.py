@@ -33,7 +33,7 @@ class Rectangles:
 
 def pieces(pixels: Tensor, placement: Placement) -> Tensor:
     """The separately printed parts of a patch, `[K, 3, h, w]`."""
-    return pixels.unflatten(1, (len(_STRIPS) if placement == "off" else 1, -1)).transpose(0, 1)
+    return torch.stack(pixels.chunk(len(_STRIPS) if placement == "off" else 1, 1))
 
 
 @dataclass(frozen=True)

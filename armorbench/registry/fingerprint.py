@@ -11,6 +11,7 @@ from functools import cache, lru_cache
 from importlib.metadata import PackageNotFoundError, version
 from importlib.util import resolve_name
 from pathlib import Path
+from typing import Any
 
 from armorbench.contracts import Plugin
 from armorbench.errors import ArmorbenchError
@@ -44,7 +45,7 @@ def core_fingerprint() -> str:
     return digest([_parse(path.read_bytes())[0] for path in files], library_versions())
 
 
-def options(plugin: Plugin) -> dict[str, object]:
+def options(plugin: Any) -> dict[str, object]:
     fields = dataclasses.fields(plugin) if dataclasses.is_dataclass(plugin) else ()
     return {field.name: getattr(plugin, field.name) for field in fields if field.init}
 

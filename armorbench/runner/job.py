@@ -31,9 +31,9 @@ class Job(BaseModel):
     attacks: Names = ("on-da",)  # `clean` is always scored too
     baseline: bool = True  # also score the undefended detector, as a last row
     budget: str = "quick"
-    patch_area: float = Field(PATCH_AREA, ge=0.01, le=1)
-    train_frames: int | None = Field(None, ge=1)  # by default, as the budget says
-    test_frames: int | None = Field(None, ge=1)
+    patch_area: float = Field(default=PATCH_AREA, ge=0.01, le=1)
+    train_frames: int | None = Field(default=None, ge=1)  # by default, as the budget says
+    test_frames: int | None = Field(default=None, ge=1)
     split: Literal["test", "validation"] = "test"  # the frames to score; choose settings on `validation`
     condition: str = "none"
     seed: int = 0

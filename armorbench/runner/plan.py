@@ -14,7 +14,7 @@ from armorbench.devices import gradient_precision, pick_device
 from armorbench.errors import ArmorbenchError, unknown
 from armorbench.files import sha256
 from armorbench.patches.placement import Geometry
-from armorbench.protocol import BUDGETS
+from armorbench.protocol import BUDGETS, PATCH_AREA
 from armorbench.registry.catalogue import Registry
 from armorbench.registry.fingerprint import digest
 from armorbench.runner import work
@@ -72,9 +72,9 @@ class Plan:
         return work.Setting((detector or self.detector).plugin, self.geometry, self.job.seed, self.device)
 
     def _identity(self, detector: Member[Detector] | None = None) -> object:
-        """The identity of `setting`."""
+        """The identity of `setting`, but for its geometry."""
         precision = str(gradient_precision(self.device))
-        return (detector or self.detector).fingerprint, self.geometry, self.job.seed, self.device.type, precision
+        return (detector or self.detector).fingerprint, self.job.seed, self.device.type, precision
 
     def _split(self, frames: Sequence[Frame], split: Split) -> list[Frame]:
         chosen = [frame for frame in frames if frame.split == split]
@@ -112,13 +112,16 @@ class Plan:
         """The trainings of a row, each starting from the one before."""
         tasks: list[Task] = []
         effort = self.budget.training
+        usual = replace(self.geometry, area=PATCH_AREA)
         for member in self._trainers(row):
+            # A recipe that ignores the patch's size is trained once for all patch areas.
+            same = member.plugin.recipe(self.geometry) == member.plugin.recipe(usual)
             task = Task(
                 activity="train",
                 label=f"train {member.name}",
                 work=partial(work.train_defense, self.setting(), member.plugin, effort),
                 inputs={"frames": self.train, **_weights(tasks)},
-                identity=(self._identity(), member.fingerprint, effort),
+                identity=(self._identity(), usual if same else self.geometry, member.fingerprint, effort),
                 units=effort.steps * effort.crops,
                 alike=f"{self.detector.name} {self.device}",
             )
@@ -145,7 +148,7 @@ class Plan:
             label=f"craft {name}" + (f" against {victim}" if victim else ""),
             work=partial(work.craft_patch, self.setting(detector), attack, effort, trainer, changes),
             inputs=inputs,
-            identity=(self._identity(detector), [each.fingerprint for each in (member, *modifiers)], effort),
+            identity=(self._identity(detector), self.geometry, [each.fingerprint for each in (member, *modifiers)], effort),
             units=1 if idle else effort.steps * effort.crops,
             alike=f"{(detector or self.detector).name} {self.device} {idle}",
         )
@@ -165,7 +168,7 @@ class Plan:
             label=f"score {row} {what}",
             work=partial(function, self.setting(), [member.plugin for member in wrappers], CONDITIONS[condition]),
             inputs={"frames": frames, **_weights(self.training(row)), **({"patch": patch} if patch else {})},
-            identity=(self._identity(), [member.fingerprint for member in wrappers], condition, function.__name__),
+            identity=(self._identity(), self.geometry, [each.fingerprint for each in wrappers], condition, function.__name__),
             units=frames.units,
             alike=" ".join([self.detector.name, str(self.device), *(member.name for member in wrappers)]),
         )

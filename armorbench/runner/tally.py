@@ -120,7 +120,7 @@ def _add_row(results: Results, plan: Plan, defense: str, context: dict[str, Any]
 
 
 def _by_scene(scenes: Sequence[str], matches: Sequence[Matches], threshold: float) -> dict[str, tuple[int, int]]:
-    found_at = defaultdict(list)
+    found_at: dict[str, list[float]] = defaultdict(list)
     for scene, frame in zip(scenes, matches, strict=True):
         found_at[scene] += frame.found_at.tolist()
     return {scene: (sum(score > threshold for score in scores), len(scores)) for scene, scores in found_at.items()}

@@ -184,7 +184,7 @@ def sightings(artifact: Artifact) -> list[Sighting]:
     tensors, names = artifact.tensors, artifact.facts["names"]
 
     def by_frame(name: str, owner: str) -> Sequence[Tensor]:
-        return tensors[name].split(torch.bincount(tensors[f"{owner}.image"], minlength=len(names)).tolist())
+        return torch.split(tensors[name], torch.bincount(tensors[f"{owner}.image"], minlength=len(names)).tolist())
 
     detections = map(Detections, by_frame("boxes", "boxes"), by_frame("scores", "boxes"))
     pictures = (tensors.get(f"picture.{index}") for index in range(len(names)))

@@ -84,7 +84,8 @@ def manifold(job: Job, *, watcher: Watcher | None = None) -> ManifoldStudy:
             for index, frame in enumerate(frames.names):
                 image = stage(setting, whole_frame(frames, index), frame, patch, CONDITIONS[job.condition])
                 features.append(F.adaptive_avg_pool2d(network.features(padded(network, image)), _GRID).flatten().cpu())
-        shape = local_shape(*np.split(_principal(torch.stack(features).double().numpy()), 2))._asdict()
+        clean, patched = np.split(_principal(torch.stack(features).double().numpy()), 2)
+        shape = local_shape(clean, patched)._asdict()
         summary = {measure: (values.mean(), values.std()) for measure, values in shape.items()}
         rows.append(ManifoldRow(defense=name, summary=summary, values={k: v.tolist() for k, v in shape.items()}))
     return ManifoldStudy(**context_of(plan).model_dump(), attack=attack, rows=rows)

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from armorbench import Defense, Geometry, MaskBackground, Phase, RandomPatches, Step, weather
-from armorbench_defenses.ranges import NonNegative, Positive, Share
+from armorbench_defenses.ranges import CropSide, NonNegative, Positive, Share
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +24,7 @@ class Armor(Defense):
     patch_cells: Annotated[int, Field(ge=1, le=256)] | None = None  # noise values along a patch's long side
     hybrid_masked: Share = 0.5  # of the images in the last phase
     lr: Positive = 3e-4
-    crop: Annotated[int, Field(ge=64, le=1024, multiple_of=32)] = 96
+    crop: CropSide = 96
 
     def recipe(self, geometry: Geometry) -> list[Phase]:
         geometry = replace(geometry, area=self.patch_area or geometry.area)
@@ -32,7 +32,7 @@ class Armor(Defense):
         if self.weather:
             augment.append(weather)
         # Masking comes last, so the background stays black whatever the weather.
-        phases = [
+        phases: list[tuple[float, list[Step]]] = [
             (self.raw, augment),
             (self.masked, [*augment, MaskBackground()]),
             (self.hybrid, [*augment, MaskBackground(self.hybrid_masked)]),

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from armorbench import Defense, Geometry, Phase, weather
-from armorbench_defenses.ranges import Positive
+from armorbench_defenses.ranges import CropSide, Positive
 
 
 class Undefended(Defense):
@@ -15,6 +15,7 @@ class FineTune(Defense):
     """Fine-tuning on the site's frames, under seven weather effects."""
 
     lr: Positive = 3e-4
+    crop: CropSide = 96
 
     def recipe(self, geometry: Geometry) -> list[Phase]:
-        return [Phase([weather], lr=self.lr)]
+        return [Phase([weather], lr=self.lr, crop=self.crop)]

@@ -10,7 +10,7 @@ from armorbench_defenses.ranges import Positive
 
 def clip_norms(features: Tensor, alpha: float) -> Tensor:
     """Shrink each position's feature vector to at most `alpha` times the image's mean length."""
-    norms = features.norm(dim=1, keepdim=True)
+    norms: Tensor = features.norm(dim=1, keepdim=True)
     return features * (alpha * norms.mean((2, 3), keepdim=True) / norms.clamp(min=1e-7)).clamp(max=1)
 
 

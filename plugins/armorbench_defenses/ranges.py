@@ -6,4 +6,5 @@ from pydantic import Field
 
 Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
+CropSide = Annotated[int, Field(ge=64, le=1024, multiple_of=32)]
 Share = Annotated[float, Field(ge=0, le=1)]

@@ -14,7 +14,7 @@ Shade = Callable[[float], Pen]  # the pen for the shadow of something this many 
 
 def _tone(random: Random) -> Colour:
     hues = [(1, 1, 1)] * 4 + [(1.2, 0.8, 0.65), (0.6, 0.9, 1.3), (0.65, 1.05, 0.75), (1.25, 1.1, 0.6)]
-    return np.array(random.choice(hues)) * random.uniform(35, 215)
+    return np.array(random.choice(hues), np.float64) * random.uniform(35, 215)
 
 
 def _point(random: Random, radius: float) -> complex:

@@ -42,9 +42,9 @@ class Pen:
 
     def _fixed(self, points: Sequence[complex] | NDArray[np.complex128]) -> NDArray[np.int32]:
         placed = (self.origin + np.asarray(points, dtype=np.complex128) * self.heading) * ZOOM - (0.5 + 0.5j)
-        return np.rint(placed.view(np.float64).reshape(-1, 2) * 2**_SHIFT).astype(np.int32)
+        return np.asarray(np.rint(placed.view(np.float64).reshape(-1, 2) * 2**_SHIFT), np.int32)
 
 
 def _ink(colour: ArrayLike) -> list[float]:
     """Three levels from a colour or a grey."""
-    return [float(level) for level in np.zeros(3) + colour]
+    return [float(level) for level in np.zeros(3) + np.asarray(colour)]

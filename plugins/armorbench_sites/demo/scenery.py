@@ -1,7 +1,7 @@
 """Painting a street, and photographing cars on it."""
 
 import cmath
-from functools import lru_cache
+from functools import lru_cache, partial
 from random import Random
 
 import cv2
@@ -71,7 +71,7 @@ def _backdrop(street: Street) -> Canvas:
         cv2.resize(noise.normal(0, strength, (cells, cells)).astype(np.float32), (_CANVAS, _CANVAS))
         for cells, strength in ((7, 0.05), (40, 0.025), (260, 0.03))
     )
-    return np.clip(scene * (1 + np.asarray(stains)[..., None]), 0, 255).astype(np.uint8)
+    return np.asarray(np.clip(scene * (1 + np.asarray(stains)[..., None]), 0, 255), np.uint8)
 
 
 def _pave(pen: Pen, street: Street, random: Random) -> None:
@@ -128,11 +128,15 @@ def _mark(pen: Pen, street: Street, random: Random, asphalt: NDArray[np.float64]
         for side in (-1, 1):
             for across in np.arange(-half + 4, half, 8):
                 pen.rectangle(street.junction + side * (street.lane_width + 12) + 1j * across, 16, 3.6, white)
-    for along in street.bays():
+    for bay in street.bays():
         assert street.bay_width
-        pen.rectangle(along + 1j * (half + BAY_DEPTH / 2 + 2), street.bay_width, BAY_DEPTH + 4, asphalt * 0.94)
-        edge = along - street.bay_width / 2
+        pen.rectangle(bay + 1j * (half + BAY_DEPTH / 2 + 2), street.bay_width, BAY_DEPTH + 4, asphalt * 0.94)
+        edge = bay - street.bay_width / 2
         pen.line([edge + 1j * (half + 3), edge + 1j * (half + BAY_DEPTH)], white, 1)
+
+
+def _shade(pen: Pen, sun: complex, height: float) -> Pen:
+    return Pen(pen.canvas, pen.origin + sun * height, pen.heading)
 
 
 def _furnish(pen: Pen, shadows: Canvas, sun: complex, street: Street) -> None:
@@ -149,4 +153,4 @@ def _furnish(pen: Pen, shadows: Canvas, sun: complex, street: Street) -> None:
                 )
                 if random.random() < 0.8 and not on_side_road:
                     here = pen.at(complex(along, side * (kerb + distance + random.uniform(-3, 5))))
-                    prop(here, lambda height, here=here: Pen(shadows, here.origin + sun * height, here.heading), random)
+                    prop(here, partial(_shade, Pen(shadows, here.origin, here.heading), sun), random)
