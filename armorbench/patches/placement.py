@@ -8,14 +8,15 @@ import torch
 from torch import Tensor
 
 from armorbench import protocol
-from armorbench.data.boxes import Boxes, areas, centres, sizes
+from armorbench.data.boxes import Boxes, centres, sizes
 
 Placement = Literal["on", "off"]  # on the car's roof, or three strips on the ground around it
 
-# Du et al.'s bracket in car lengths. Each strip's centre along and across the car, and its turn against the car.
-_STRIPS = torch.tensor([[0, 14 / 36, 0], [0, -14 / 36, 0], [22.5 / 36, 0, math.pi / 2]])
-_STRIP_SIZE = torch.tensor([37.6 / 36, 2.35 / 36])
-OFF_SHAPE = (3, len(_STRIPS) * 4, 64)  # the strips, one below another
+# Du et al.'s bracket, in car lengths.
+_STRIPS = 3
+_STRIP_SIZE = torch.tensor([37.6, 2.35]) / 36
+_STRIP_DISTANCE = torch.tensor([22.5, 14.0]) / 36  # from the car's centre: of the end strip, and of the side strips
+OFF_SHAPE = (3, _STRIPS * 4, 64)  # the strips, one below another
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Rectangles:
 
 def pieces(pixels: Tensor, placement: Placement) -> Tensor:
     """The separately printed parts of a patch, `[K, 3, h, w]`."""
-    return torch.stack(pixels.chunk(len(_STRIPS) if placement == "off" else 1, 1))
+    return torch.stack(pixels.chunk(_STRIPS if placement == "off" else 1, 1))
 
 
 @dataclass(frozen=True)
@@ -61,28 +62,28 @@ class Geometry:
         car = Boxes.stack([torch.tensor([[0, 0, *self.median_box]])])
         return float((self.on if placement == "on" else self.off)(car).size[0, 0]) / self.median_box[0]
 
-    def _measure(self, cars: Boxes) -> tuple[Tensor, Tensor, Tensor]:
-        """Each box's capped area, capped length and heading."""
-        xyxy = torch.tensor([0, 0, *self.median_box]).expand(len(cars), 4) if self.upright else cars.xyxy
-        width, height = sizes(xyxy).unbind(1)
-        length = torch.maximum(width, height).clamp(max=math.sqrt(protocol.BOX_AREA_CAP) * self.median_box[0])
-        return areas(xyxy).clamp(max=self._largest_box), length, (height > width) * (math.pi / 2)
+    def _measure(self, cars: Boxes) -> tuple[Tensor, Tensor]:
+        """Each box's length and width `[N, 2]`, and its heading."""
+        size = torch.tensor(self.median_box).expand(len(cars), 2) if self.upright else sizes(cars.xyxy)
+        return size.sort(descending=True).values, (size[:, 1] > size[:, 0]) * (math.pi / 2)
 
     def on(self, cars: Boxes) -> Rectangles:
         """A patch at the centre of each box, long side along the box's long side."""
-        area, _, heading = self._measure(cars)
+        size, heading = self._measure(cars)
         aspect = torch.tensor(protocol.PATCH_ASPECT)
-        unit = (self.area * area / aspect.prod()).sqrt()
+        unit = (self.area * size.prod(1).clamp(max=self._largest_box) / aspect.prod()).sqrt()
         return Rectangles(cars.image, centres(cars.xyxy), unit[:, None] * aspect, heading)
 
     def off(self, cars: Boxes) -> Rectangles:
         """Three strips for each box in turn: one along each side, and one across an end."""
-        _, length, heading = self._measure(cars)
-        along, across, turn = _STRIPS.T
-        offset = torch.view_as_real(torch.complex(along, across) * torch.polar(length, heading)[:, None])
+        size, heading = self._measure(cars)
+        length = size[:, :1].clamp(max=math.sqrt(protocol.BOX_AREA_CAP) * self.median_box[0])
+        # A wide or very long box pushes its strips outwards, or they would vanish under it.
+        along, across = torch.maximum(_STRIP_DISTANCE * length, size / 2 + _STRIP_SIZE[1] * length).unbind(1)
+        offset = torch.stack([1j * across, -1j * across, along + 0j], 1) * torch.exp(1j * heading)[:, None]
         return Rectangles(
-            cars.image.repeat_interleave(len(_STRIPS)),
-            (centres(cars.xyxy)[:, None] + offset).flatten(0, 1),
-            length.repeat_interleave(len(_STRIPS))[:, None] * _STRIP_SIZE,
-            (heading[:, None] + turn).flatten(),
+            cars.image.repeat_interleave(_STRIPS),
+            (centres(cars.xyxy)[:, None] + torch.view_as_real(offset)).flatten(0, 1),
+            length.repeat_interleave(_STRIPS, 0) * _STRIP_SIZE,
+            (heading[:, None] + torch.tensor([0, 0, math.pi / 2])).flatten(),
         )

@@ -30,7 +30,7 @@ def png(figure: "Figure") -> bytes:
 
 def sweep_plots(results: Results) -> Iterator[tuple[str, bytes]]:
     """A file name and a plot for each setting in which, and in which alone, the results' jobs differ."""
-    fixed = {(s.site, s.detector, s.budget, s.split, s.condition, s.seed) for s in results.setups}
+    fixed = {(s.site, s.median_box, s.detector, s.budget, s.split, s.condition, s.seed) for s in results.setups}
     varied = [name for name in _SWEEPS if len({getattr(setup, name) for setup in results.setups}) > 1]
     if len(fixed) == 1 and len(varied) == 1:
         yield f"{varied[0].replace('_', '-')}.png", _sweep(results, varied[0])

@@ -148,7 +148,12 @@ class Plan:
             label=f"craft {name}" + (f" against {victim}" if victim else ""),
             work=partial(work.craft_patch, self.setting(detector), attack, effort, trainer, changes),
             inputs=inputs,
-            identity=(self._identity(detector), self.geometry, [each.fingerprint for each in (member, *modifiers)], effort),
+            identity=(
+                self._identity(detector),
+                self.geometry,
+                [each.fingerprint for each in (member, *modifiers)],
+                effort,
+            ),
             units=1 if idle else effort.steps * effort.crops,
             alike=f"{(detector or self.detector).name} {self.device} {idle}",
         )
@@ -168,7 +173,13 @@ class Plan:
             label=f"score {row} {what}",
             work=partial(function, self.setting(), [member.plugin for member in wrappers], CONDITIONS[condition]),
             inputs={"frames": frames, **_weights(self.training(row)), **({"patch": patch} if patch else {})},
-            identity=(self._identity(), self.geometry, [each.fingerprint for each in wrappers], condition, function.__name__),
+            identity=(
+                self._identity(),
+                self.geometry,
+                [each.fingerprint for each in wrappers],
+                condition,
+                function.__name__,
+            ),
             units=frames.units,
             alike=" ".join([self.detector.name, str(self.device), *(member.name for member in wrappers)]),
         )

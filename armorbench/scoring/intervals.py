@@ -8,6 +8,9 @@ from scipy.special import betaincinv, stdtrit
 Interval = tuple[float, float]
 
 _TAIL = 0.025
+# A few scenes can agree by luck, and hide how much the next one differs. So however well they agree, each counts as
+# no more than this many independent cars. With more, simulated coverage at eight scenes falls short.
+_CARS_PER_SCENE = 8
 
 
 def scene_interval(scenes: Iterable[tuple[int, int]]) -> Interval | None:
@@ -23,9 +26,7 @@ def scene_interval(scenes: Iterable[tuple[int, int]]) -> Interval | None:
     share = found.sum() / total
     variance = (count - 1) * np.var((found.sum() - found) / (total - cars))
     independent = min(total, share * (1 - share) / variance) if variance > 0 else total
-    # A few scenes can agree by luck, and then hide how much the next one differs. So even full agreement counts as
-    # no more than a dozen independent cars in each scene.
-    independent = min(independent * (1.96 / stdtrit(count - 1, 1 - _TAIL)) ** 2, 12 * count)
+    independent = min(independent * (1.96 / stdtrit(count - 1, 1 - _TAIL)) ** 2, _CARS_PER_SCENE * count)
     hits, misses = share * independent, (1 - share) * independent
     low = betaincinv(hits, misses + 1, _TAIL) if hits else 0.0
     high = betaincinv(hits + 1, misses, 1 - _TAIL) if misses else 1.0

@@ -113,7 +113,7 @@ def autumn(images: Tensor) -> Tensor:
     orange = torch.tensor([[0.5, degrees / 60 - 0.5, -0.5] for degrees in (2, 10, 18, 22)])
     tint = orange[torch.randint(4, (len(images),)), :, None, None].to(images.device)
     lightness = _lightness(images)
-    return torch.where(foliage, lightness + _full_chroma(lightness) * tint, images)
+    return torch.where(foliage, (lightness + _full_chroma(lightness) * tint).clamp(0, 1), images)
 
 
 EFFECTS: dict[str, Callable[[Tensor], Tensor]] = {

@@ -2,7 +2,7 @@
 
     python benchmarks/tuning/tune.py armor
 
-The trial with the highest robust recall, and then the highest worst-case Conf, is the defense's default.
+Trials are written best first: by robust recall, and those within `TIE` of the best by their lowest Conf.
 """
 
 import json
@@ -16,6 +16,7 @@ from armorbench.runner.work import sightings
 from armorbench.scoring import metrics
 
 HERE = Path(__file__).parent
+TIE = 0.01
 
 
 def trial(defense: str, options: dict[str, Any], frames: int) -> dict[str, Any]:
@@ -46,7 +47,8 @@ def main(defense: str) -> None:
     for options in plan["trials"]:
         scored.append(trial(defense, plan["common"] | options, plan["frames"]))
         print(defense, json.dumps(scored[-1]), flush=True)
-    scored.sort(key=lambda each: (each["robust_recall"], min(each["conf"].values())), reverse=True)
+    near_best = max(each["robust_recall"] for each in scored) - TIE
+    scored.sort(key=lambda each: (min(each["robust_recall"], near_best), min(each["conf"].values())), reverse=True)
     lines = "".join(json.dumps(each) + "\n" for each in scored)
     (HERE / f"{defense}.jsonl").write_text(lines, encoding="utf-8")
 

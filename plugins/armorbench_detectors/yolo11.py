@@ -22,6 +22,7 @@ class UltralyticsNetwork(Network):
 
         super().__init__()
         self.model = DetectionModel(config, nc=1, verbose=False)
+        self.strides = self.model.stride.tolist()  # as a tensor, a GPU would be read back on every pass
         self.model.args = SimpleNamespace(box=7.5, cls=0.5, dfl=1.5)  # its default loss weights
 
     def _raw(self, images: Tensor) -> tuple[dict[str, Any], Tensor, Tensor]:
@@ -37,7 +38,7 @@ class UltralyticsNetwork(Network):
             outputs.append(x)
         raw = head.forward_head([outputs[index] for index in head.f], **head.one2many)
         raw.update(boxes=raw["boxes"].float(), scores=raw["scores"].float())
-        return raw, *(part.float() for part in make_anchors(raw["feats"], head.stride))
+        return raw, *(part.float() for part in make_anchors(raw["feats"], self.strides))
 
     def forward(self, images: Tensor) -> Candidates:
         raw, points, strides = self._raw(images)
