@@ -9,6 +9,7 @@ from torch import Tensor
 
 from armorbench.data.frame import Frame
 from armorbench.data.origin import Download
+from armorbench.errors import ArmorbenchError
 from armorbench.network import Network
 from armorbench.patches.optimiser import Attacker
 from armorbench.patches.patch import Patch
@@ -81,7 +82,10 @@ class Defense(Plugin):
 
     def predict(self, images: Tensor, inner: Predict) -> list[Detections]:
         """The detections of each frame. `inner` is the pipeline that this defense builds on."""
-        return inner(self.preprocess(images))
+        changed = self.preprocess(images)
+        if changed.shape != images.shape:  # its boxes would no longer fit the labels
+            raise ArmorbenchError(f"preprocess must keep the shape {list(images.shape)}, got {list(changed.shape)}.")
+        return inner(changed)
 
     def overrides(self, *methods: str) -> bool:
         return any(getattr(type(self), name) is not getattr(Defense, name) for name in methods)

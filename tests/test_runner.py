@@ -148,14 +148,19 @@ def test_what_a_defense_blacks_out_is_measured(registry):
 class Faulty(Defense):
     fault: str = ""
 
+    def preprocess(self, images):
+        return images[..., ::2, ::2]
+
     def predict(self, images, inner):
+        if self.fault == "resized":
+            return super().predict(images, inner)
         if self.fault == "nan image":
             return inner(images * torch.nan)
         found = inner(images)
         return found[1:] if self.fault == "too few" else [Detections(b, s * torch.nan) for b, s in found]
 
 
-@pytest.mark.parametrize("fault", ["nan image", "too few", "nan score"])
+@pytest.mark.parametrize("fault", ["resized", "nan image", "too few", "nan score"])
 def test_a_faulty_defense_is_an_error_and_never_a_score(registry, fault):
     job = smoke(defenses="faulty", attacks="clean", options={"faulty": {"fault": fault}})
     with pytest.raises(ArmorbenchError, match="Could not score faulty"):

@@ -28,6 +28,10 @@ class Phase:
     lr: float = 3e-4
     crop: int = CROP  # px; larger crops come in smaller batches, which hold about as many cars
 
+    def __post_init__(self) -> None:
+        if not self.share > 0:
+            raise ArmorbenchError(f"A phase's share must be above 0, got {self.share}.")
+
 
 def train(network: Network, frames: Frames, recipe: Sequence[Phase], effort: Effort, tick: Tick = no_tick) -> None:
     """Train `network` in place on crops of `frames`, on the device that holds them."""

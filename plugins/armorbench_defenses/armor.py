@@ -13,7 +13,7 @@ from armorbench_defenses.ranges import CropSide, NonNegative, Positive, Share
 class Armor(Defense):
     """Random patches on the cars through three phases: raw, background-masked and hybrid images."""
 
-    # Each phase's share of the training. 0 leaves it out.
+    # Each phase's share of the training. 0 leaves one of the last two out.
     raw: Positive = 1.0
     masked: NonNegative = 1.0
     hybrid: NonNegative = 1.0
@@ -21,9 +21,9 @@ class Armor(Defense):
     weather: bool = True
     patched: Share = 1.0  # of the cars
     patch_area: Annotated[float, Field(gt=0, le=1)] | None = None  # by default the attacker's
-    patch_cells: Annotated[int, Field(ge=1, le=256)] | None = None  # noise values along a patch's long side
+    patch_cells: Annotated[int, Field(ge=1, le=256)] | None = 8  # noise values along a patch's long side
     hybrid_masked: Share = 0.5  # of the images in the last phase
-    lr: Positive = 3e-4
+    lr: Positive = 1e-3
     crop: CropSide = 96
 
     def recipe(self, geometry: Geometry) -> list[Phase]:

@@ -20,7 +20,7 @@ class LocalGradientsSmoothing(Defense):
 
     window: Annotated[int, Field(ge=2, le=256)] = 15  # neighbours overlap by a third
     threshold: Share = 0.1
-    strength: NonNegative = 2.3
+    strength: NonNegative = 5.0
 
     def preprocess(self, images: Tensor) -> Tensor:
         grey = torch.einsum("bchw,c->bhw", images, images.new_tensor([0.299, 0.587, 0.114]))[:, None]

@@ -22,9 +22,9 @@ class Pad(Defense):
 
     builds_on = "fine-tune"
 
-    percentile: Annotated[float, Field(ge=0, le=100)] = 80.0
-    information: Share = 0.5  # weight of the mutual-information map
-    kernel: Annotated[int, Field(ge=1, le=64)] | None = None  # unit of the morphology; none: 1/80 of the frame
+    percentile: Annotated[float, Field(ge=0, le=100)] = 97.5
+    information: Share = 0.75  # weight of the mutual-information map
+    kernel: Annotated[int, Field(ge=1, le=64)] | None = 1  # unit of the morphology; none: 1/80 of the frame
 
     def hot(self, picture: Picture) -> NDArray[np.bool_]:
         """The fused heat map after its threshold and morphology."""

@@ -31,10 +31,11 @@ class PadSam(Pad):
 
     origin = _HUB
 
+    percentile: Annotated[float, Field(ge=0, le=100)] = 95.0
     checkpoint: Path | None = None  # your own ViT-B, L or H; by default the ViT-B of `armorbench data fetch pad-s`
     size: Annotated[int, Field(ge=128, le=1024, multiple_of=16)] = 448  # SAM's input; it was trained at 1024
-    quality: Share = 0.88
-    stability: Share = 0.95
+    quality: Share = 0.7
+    stability: Share = 0.7
 
     def files(self) -> list[Path]:
         return [self.checkpoint.expanduser() if self.checkpoint else _HUB.path()]

@@ -19,7 +19,7 @@ _BLOCK = 8
 class Shield(Defense):
     """JPEG compression at a random quality for each 8x8 block."""
 
-    qualities: Annotated[tuple[Annotated[int, Field(ge=1, le=100)], ...], Field(min_length=1)] = (20, 40, 60, 80)
+    qualities: Annotated[tuple[Annotated[int, Field(ge=1, le=100)], ...], Field(min_length=1)] = (10, 30, 60, 90)
     vaccinate: bool = False  # fine-tune on compressed images, instead of building on `fine-tune`
     lr: Positive = 3e-4  # of vaccination
 

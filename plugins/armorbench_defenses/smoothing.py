@@ -22,9 +22,9 @@ class MedianSmoothing(Defense):
 
     builds_on = "fine-tune"
 
-    sigma: NonNegative = 0.25
+    sigma: NonNegative = 0.12
     samples: Annotated[int, Field(ge=1, le=100_000)] = 32  # the source takes 2,000, for a certificate
-    threshold: Share = 0.1  # what a copy's detection must score to take part
+    threshold: Share = 0.01  # what a copy's detection must score to take part
     bins: Annotated[int, Field(ge=1, le=1024)] = 3  # along each side of the frame
     order: Literal["centre", "score"] = "centre"
 
