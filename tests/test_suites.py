@@ -1,7 +1,7 @@
 import pytest
 from samples import SMALL, du_download, tiny_darknet
 
-from armorbench import ArmorbenchError, Registry, load_suite, run, save
+from armorbench import ArmorbenchError, Bench, Registry, load_suite, run, save
 
 
 @pytest.mark.parametrize("name", Registry.discover().names("suite"))
@@ -66,3 +66,9 @@ def test_a_mistake_in_a_suite_names_the_file_and_cause(tmp_path, text, cause):
     (tmp_path / "mine.toml").write_text(text)
     with pytest.raises(ArmorbenchError, match=rf"mine\.toml.*{cause}"):
         load_suite(tmp_path / "mine.toml")
+
+
+def test_an_option_of_a_plugin_reaches_its_variants_unless_they_set_it():
+    (job,) = load_suite("table-2", site="demo", defenses="wt-rp", options={"armor": {"lr": 0.5, "masked": 9}})
+    (member,) = Bench(job).plans[0].chain("wt-rp")
+    assert (member.plugin.lr, member.plugin.masked) == (0.5, 0)

@@ -35,7 +35,7 @@ class Cast:
     def __init__(self, job: Job, registry: Registry, note: Callable[[str], None]) -> None:
         self._options, self._note = job.options, note
         self._installed = registry
-        self._registry = Registry([*registry.entries, *(_variant(registry, *item) for item in job.variants.items())])
+        self._registry = Registry([*registry.entries, *(_variant(registry, job, name) for name in job.variants)])
         self.members: dict[tuple[Kind, str], Member[Any]] = {}
 
     def get(self, kind: Kind, name: str) -> Member[Any]:
@@ -96,16 +96,18 @@ class Cast:
 def require_used(jobs: Sequence[Job], casts: Sequence[Cast]) -> None:
     """Refuse an option for a plugin that no job runs: it would be ignored without a word."""
     used = {member.name for cast in casts for member in cast.members.values()}
+    used |= {job.variants[name]["of"] for job in jobs for name in job.variants if name in used}
     for name in sorted({name for job in jobs for name in job.options} - used):
         raise ArmorbenchError(f"An option is set for a plugin that is not in this run. {unknown('plugin', name, used)}")
 
 
-def _variant(registry: Registry, name: str, settings: dict[str, Any]) -> Entry:
-    options = dict(settings)
+def _variant(registry: Registry, job: Job, name: str) -> Entry:
+    """The plugin named by `of`, with the job's options for it, and the variant's own on top."""
+    options = dict(job.variants[name])
     parent = str(options.pop("of", ""))
     kinds: dict[str, Kind] = {each: kind for kind in ("attack", "defense") for each in registry.names(kind)}
     if not re.fullmatch(NAME, name) or name in (*kinds, "all"):
         raise ArmorbenchError(f"'{name}' cannot name a variant: use a new name of a-z, 0-9, - and _.")
     if parent not in kinds:
         raise ArmorbenchError(f"The variant '{name}' needs 'of'. {unknown('defense or attack', parent, kinds)}")
-    return replace(registry.get(kinds[parent], parent), name=name).with_defaults(options)
+    return replace(registry.get(kinds[parent], parent), name=name).with_defaults(job.options.get(parent, {}) | options)

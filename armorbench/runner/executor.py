@@ -46,12 +46,17 @@ class Executor:
             return artifact
         inputs = {name: self.obtain(needed) for name, needed in task.inputs.items()}
         with self.store.lock(task.key):
-            return self.store.load(task.key) or self._compute(task, inputs)
+            if self.store.load(task.key) is None:  # another run may have made it meanwhile
+                self._compute(task, inputs)
+            artifact = self.store.load(task.key)  # so that fresh and resumed runs go on from the same bytes
+        if artifact is None:
+            raise ArmorbenchError(f"{self.store.path(task.key)} vanished or was damaged as soon as it was written.")
+        return artifact
 
     def _later(self) -> float:
         return sum(map(self._pace.seconds, self._waiting))
 
-    def _compute(self, task: Task, inputs: dict[str, Artifact]) -> Artifact:
+    def _compute(self, task: Task, inputs: dict[str, Artifact]) -> None:
         reuse_freed_memory()
         started, later = time.perf_counter(), self._later()
         first: tuple[float, float] | None = None  # the first tick, by which imports and set-up are over
@@ -76,4 +81,3 @@ class Executor:
         if measured:
             self._pace.record(task, measured)
         self.watcher.finished(task.label, seconds, self._later())
-        return artifact

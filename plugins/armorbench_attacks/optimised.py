@@ -1,6 +1,6 @@
 """The paper's optimised patches: transfer (T) and defense-aware (DA)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Literal
@@ -11,7 +11,7 @@ from pydantic import Field
 from armorbench import ArmorbenchError, Attack, Attacker, MaskBackground, Patch, Placement, Step, losses
 
 _OBJECTIVES = {"logit": losses.largest_logit, "score": losses.largest_score, "mean": losses.mean_logit}
-_OPTIMISERS: dict[str, partial[torch.optim.Optimizer]] = {
+_OPTIMISERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
     # Du et al. run Adam at 0.03 for 1000 epochs. Over a few hundred steps, ten times that hides more cars.
     "adam": partial(torch.optim.Adam, lr=0.3, amsgrad=True),
     "sgd": partial(torch.optim.SGD, lr=10.0, momentum=0.9),

@@ -22,11 +22,11 @@ class MedianSmoothing(Defense):
 
     builds_on = "fine-tune"
 
-    sigma: NonNegative = 0.12
+    sigma: NonNegative = 0.18
     samples: Annotated[int, Field(ge=1, le=100_000)] = 32  # the source takes 2,000, for a certificate
     threshold: Share = 0.01  # what a copy's detection must score to take part
-    bins: Annotated[int, Field(ge=1, le=1024)] = 3  # along each side of the frame
-    order: Literal["centre", "score"] = "centre"
+    bins: Annotated[int, Field(ge=1, le=1024)] = 12  # along each side; cars that share a bin can be confused
+    order: Literal["centre", "score"] = "score"
 
     def predict(self, images: Tensor, inner: Predict) -> list[Detections]:
         found = []

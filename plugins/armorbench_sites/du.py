@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ImageOps
 
-from armorbench import Frame, Site, Split, image_size, list_images, read_image, read_yolo
+from armorbench import Frame, Site, Split, list_images, read_image, read_yolo
 
 _INPUT = 256
 _PASTED = {"sidestreet": (40 / 1088, 32 / 1088), "carpark": (85 / 2160, 68 / 2160)}  # in frame sides
@@ -47,18 +47,12 @@ class Du(Site):
 
     def frames(self) -> Iterator[Frame]:
         for split, image, labels in self._sources():
-            side = max(image_size(image))
-            classes, boxes = read_yolo(labels / f"{image.stem}.txt", (side, side))  # they refer to the padded frame
+            size = (_INPUT, _INPUT)
+            classes, boxes = read_yolo(labels / f"{image.stem}.txt", size)  # they refer to the padded frame
             cars, ignore = boxes[classes != _NOT_CAR], boxes[classes == _NOT_CAR]
             pixels = partial(_squared, image)
             yield Frame(
-                name=image.stem,
-                split=split,
-                scene=self.scene,
-                image=pixels,
-                size=(side, side),
-                cars=cars,
-                ignore=ignore,
+                name=image.stem, split=split, scene=self.scene, image=pixels, size=size, cars=cars, ignore=ignore
             )
 
 

@@ -1,0 +1,61 @@
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+from samples import smoke
+
+from armorbench import Bench, load_suite, run
+from armorbench.protocol import BUDGETS
+
+ROOT = Path(__file__).parents[1]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("benchmarks/*.md")]
+
+
+def example(page, language):
+    return re.search(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)[1]
+
+
+def test_the_tables_are_those_of_the_committed_results():
+    tables = runpy.run_path(str(ROOT / "benchmarks/tables.py"))
+    for page in tables["PAGES"]:
+        assert page.read_text() == tables["rewritten"](page), "run python benchmarks/tables.py"
+
+
+def test_the_budget_table_is_the_protocols():
+    for name, budget in BUDGETS.items():
+        efforts = " | ".join(f"{effort.steps} x {effort.crops}" for effort in (budget.training, budget.crafting))
+        counts = (budget.train_frames, budget.validation_frames, budget.test_frames)
+        assert (
+            f"| `{name}` | {efforts} | {' / '.join(str(n or 'all') for n in counts)} |"
+            in (ROOT / "docs/usage.md").read_text()
+        )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_python_example_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(example("usage.md", "python"), {})
+    assert (tmp_path / "runs/first/patches/armor.on-da.png").is_file()
+
+
+def test_the_suite_example_plans(tmp_path):
+    (tmp_path / "suite.toml").write_text(example("usage.md", "toml"))
+    assert [plan.geometry.area for plan in Bench(*load_suite(tmp_path / "suite.toml")).plans] == [0.2, 0.4]
+
+
+def test_the_plugin_example_runs(tmp_path, monkeypatch, registry):
+    (tmp_path / "blur_defense.py").write_text(example("plugins.md", "python"))
+    monkeypatch.syspath_prepend(tmp_path)
+    registry.add(__import__("blur_defense"), "blur-defense")
+    results = run(smoke(defenses="blur,fine-tune", options={"blur": {"radius": "2"}}), registry=registry)
+    assert results.cell("blur", "clean").conf < results.cell("fine-tune", "clean").conf
