@@ -15,6 +15,9 @@ run table-4 --suite table-4
 armorbench manifold --out manifold --site madison --budget standard
 run main-seed-1 --suite main --seed 1
 
+# The thread count decides rounding. The results above were made with two threads, and those below with one.
+export OMP_NUM_THREADS=1
+
 run table-2 --suite table-2 --budget quick
 run table-3 --suite table-3 --budget quick
 run crops --suite ../crops.toml
