@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _SWEEPS = {"patch_area": "patch area (share of the car's box)", "train_frames": "labelled training frames"}
-MARKERS = "osD^vPX*"
+_SUBJECTS = ("site", "detector")
+_MARKERS = "osD^vPX*"
 
 
 def new_figure(width: float, height: float) -> "Figure":
@@ -30,7 +31,10 @@ def png(figure: "Figure") -> bytes:
 
 def sweep_plots(results: Results) -> Iterator[tuple[str, bytes]]:
     """A file name and a plot for each setting in which, and in which alone, the results' jobs differ."""
-    fixed = {(s.site, s.median_box, s.detector, s.budget, s.split, s.condition, s.seed) for s in results.setups}
+    fixed = {
+        (s.budget, s.split, s.condition, s.seed, *(p["fingerprint"] for p in s.plugins if p["kind"] in _SUBJECTS))
+        for s in results.setups
+    }
     varied = [name for name in _SWEEPS if len({getattr(setup, name) for setup in results.setups}) > 1]
     if len(fixed) == 1 and len(varied) == 1:
         yield f"{varied[0].replace('_', '-')}.png", _sweep(results, varied[0])
@@ -42,7 +46,7 @@ def _sweep(results: Results, setting: str) -> bytes:
         lines[row.defense].append(row)
     figure, first = new_figure(9, 3.8), results.setups[0]
     recall, decoys = figure.subplots(1, 2, sharey=True)
-    for (defense, rows), marker in zip(lines.items(), cycle(MARKERS)):
+    for (defense, rows), marker in zip(lines.items(), cycle(_MARKERS)):
         x = [getattr(row, setting) for row in rows]
         (line,) = recall.plot(x, [row.robust_recall for row in rows], marker=marker, label=defense)
         low, high = zip(*(row.interval or (row.robust_recall,) * 2 for row in rows), strict=True)

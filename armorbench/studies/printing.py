@@ -15,7 +15,8 @@ from armorbench.patches.patch import PIECES, WIDTH_IN_CARS
 
 _PAPERS = {"a4": (297.0, 210.0), "a3": (420.0, 297.0), "letter": (279.4, 215.9)}  # mm, landscape
 _MARGIN = 10.0  # mm that office printers cannot reach
-_WIDTHS = (10.0, 5080.0)  # mm; the upper end is PDF's largest page
+_NARROWEST, _WIDEST_TILED = 10, 10_000  # mm
+_WIDEST_PAGE = 5080  # mm, the largest that PDF allows
 _INCH = 25.4
 
 
@@ -41,8 +42,11 @@ def print_patch(
     if width is None and WIDTH_IN_CARS not in picture.info:
         raise ArmorbenchError(f"{patch} is not a run's patch, so its size is unknown. Give --width in millimetres.")
     width = float(picture.info[WIDTH_IN_CARS]) * car_length if width is None else width
-    if not _WIDTHS[0] <= width <= _WIDTHS[1]:
-        raise ArmorbenchError(f"The patch would be {width:g} mm wide. Lengths are in mm, and it must be 10 to 5080.")
+    if not _NARROWEST <= width <= (_WIDEST_TILED if paper else _WIDEST_PAGE):
+        raise ArmorbenchError(
+            f"The patch would be {width:g} mm wide. Lengths are in mm, and it must be {_NARROWEST} to "
+            f"{_WIDEST_PAGE} on one page, or up to {_WIDEST_TILED} with --paper."
+        )
     if paper and paper.lower() not in _PAPERS:
         raise unknown("paper", paper, _PAPERS)
     require_new(Path(to))
