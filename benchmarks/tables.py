@@ -110,10 +110,10 @@ def leaderboard() -> str:
 
 
 def seeds() -> str:
-    runs = ["main", "main-seed-1", "main-seed-2"]
+    runs = ["main", "main-seed-1"]
     metrics = {"on-t Conf": ("on-t", "conf"), "on-da Conf": ("on-da", "conf"), "on-da recall": ("on-da", "recall")}
     return table(
-        ["Seeds 0 / 1 / 2", *metrics, "Decoy rate"],
+        ["Seeds 0 / 1", *metrics, "Decoy rate"],
         (
             [
                 f"`{name}`",
