@@ -28,3 +28,4 @@ for suite in table-1 table-2 table-3 table-4; do
 done
 run stress-small --suite stress "${small[@]}" --defense armor --no-baseline
 armorbench manifold --out manifold-small --site madison "${small[@]}" --test-frames 128
+run patch-area --suite patch-area --budget quick
