@@ -7,11 +7,11 @@ from typing import Literal
 
 from torch import Tensor
 
+from armorbench.attacker import Attacker
 from armorbench.data.frame import Frame
 from armorbench.data.origin import Download
 from armorbench.errors import ArmorbenchError
 from armorbench.network import Network
-from armorbench.patches.optimiser import Attacker
 from armorbench.patches.patch import Patch
 from armorbench.patches.placement import Geometry
 from armorbench.scoring.detections import Detections, Predict
@@ -23,6 +23,11 @@ class Plugin:
     """The first line of a subclass's docstring is its summary in `armorbench list`."""
 
     origin: Download | None = None  # what `armorbench data fetch NAME` downloads for it
+
+    @property
+    def title(self) -> str | None:
+        """What results call it in place of its registered name, such as the name of the user's file."""
+        return None
 
     def files(self) -> Iterable[Path]:
         """Files, other than its source, whose content decides this plugin's results."""
@@ -45,12 +50,27 @@ class Site(Plugin, ABC):
     def frames(self) -> Iterable[Frame]:
         """Every frame, in time order within its scene. Called on every run, so it should decode no pixels."""
 
+    def class_names(self) -> Sequence[str]:
+        """What its labels call the cars, to find the same classes in a checkpoint that has many."""
+        return ()
+
+    def notes(self) -> Sequence[str]:
+        """What the user should know about how the frames were read and split."""
+        return ()
+
 
 class Detector(Plugin, ABC):
     """A network with base weights: the undefended model."""
 
     pretraining: Pretraining | None = None  # for `armorbench pretrain`
     suffix: str | None = None  # `--detector FILE` with this suffix means this detector with `weights=FILE`
+    export_suffix: str | None = None  # of the file that `export` writes; every detector also has ONNX
+    multiclass: bool = False  # its network may have `other_classes`, which each trained row is checked for
+
+    @property
+    def frame_side(self) -> int | None:
+        """For weights that keep the scale they were trained at: px that the longer side of a frame becomes."""
+        return None
 
     @abstractmethod
     def network(self) -> Network:
@@ -60,9 +80,15 @@ class Detector(Plugin, ABC):
         """The network that `pretraining` starts from."""
         return self.network()
 
+    def export(self, network: Network, path: Path, frame_side: int) -> None:
+        """Write `network` in the format of the tool that it came from, whose suffix is `export_suffix`."""
+        raise NotImplementedError
+
 
 class Defense(Plugin):
     """Any of: training, a change inside the network, an input transform, and a wrapper around prediction."""
+
+    training_length: float = 1.0  # in budgets. Any other value breaks parity, and shows in the row's `training_steps`.
 
     @property
     def builds_on(self) -> str | None:
@@ -87,6 +113,10 @@ class Defense(Plugin):
             raise ArmorbenchError(f"preprocess must keep the shape {list(images.shape)}, got {list(changed.shape)}.")
         return inner(changed)
 
+    def stand_in(self, images: Tensor) -> Tensor:
+        """Optional: a quicker or differentiable likeness of what the detector is shown, for `adaptive` to craft on."""
+        raise NotImplementedError
+
     def overrides(self, *methods: str) -> bool:
         return any(getattr(type(self), name) is not getattr(Defense, name) for name in methods)
 
@@ -94,8 +124,10 @@ class Defense(Plugin):
 class Attack(Plugin, ABC):
     """A maker of one universal patch. The core pastes and scores it."""
 
-    # The network that the attacker gets: none, the undefended one, or the row's as trained and modified.
-    knows: Literal["nothing", "base", "weights"] = "weights"
+    # What the attacker gets: no network, the undefended one, the row's as trained and modified, or its whole pipeline.
+    knows: Literal["nothing", "base", "weights", "pipeline"] = "weights"
+    checked_by: Sequence[str] = ()  # attacks that are scored whenever this one is, and should not beat it
+    cost: float = 1.0  # in crafting budgets, for time estimates
     starts_from: str | None = None  # the attack whose patch arrives as `attacker.start`
     detector: str | None = None  # with `knows = "base"`: another detector to craft against, for transfer
 

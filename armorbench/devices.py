@@ -1,15 +1,20 @@
-"""Choosing a device and its precision, and seeding."""
+"""Choosing a device and its precision, feeding it, and seeding."""
 
 import ctypes
 import hashlib
+import math
 import platform
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache
+from typing import TypeVar
 
 import torch
 
 from armorbench.errors import ArmorbenchError
+
+T = TypeVar("T")
 
 
 def pick_device(name: str | None = None) -> torch.device:
@@ -32,6 +37,19 @@ def gradient_precision(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
+@dataclass(frozen=True)
+class Hardware:
+    """What a result depends on, of the machine that computes it."""
+
+    device: torch.device
+    precision: str
+
+    @classmethod
+    def here(cls, device: str | None = None) -> "Hardware":
+        chosen = pick_device(device)
+        return cls(chosen, str(gradient_precision(chosen)).removeprefix("torch."))
+
+
 def mixed_precision(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=gradient_precision(device) == torch.bfloat16)
 
@@ -50,6 +68,30 @@ def seeded(*labels: object) -> Iterator[None]:
 def uniform(low: float, high: float, *shape: int) -> torch.Tensor:
     """Uniform draws, made on the CPU so that a seed means the same on every device."""
     return torch.empty(shape).uniform_(low, high)
+
+
+def upload(values: torch.Tensor, device: torch.device) -> torch.Tensor:
+    """Send a CPU tensor to `device`. A plain `.to` would wait until a GPU has finished all its queued work."""
+    pinned = values.pin_memory() if device.type == "cuda" and values.device.type == "cpu" else values
+    return pinned.to(device, non_blocking=device.type != "cpu")
+
+
+class Portions:
+    """Runs a job on a batch in more and more parts, until a part fits in the device's memory. It remembers how many."""
+
+    def __init__(self) -> None:
+        self.count = 1
+
+    def run(self, size: int, job: Callable[[list[range]], T]) -> T:
+        """`job` gets the parts of `range(size)`, and must start afresh on each call."""
+        while True:
+            step = math.ceil(size / self.count)
+            try:
+                return job([range(start, min(size, start + step)) for start in range(0, size, step)])
+            except torch.OutOfMemoryError:
+                if step == 1:
+                    raise
+                self.count *= 2
 
 
 @cache

@@ -4,6 +4,8 @@ import hashlib
 import os
 import tempfile
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import platformdirs
@@ -26,18 +28,26 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def write_atomically(path: Path, *chunks: bytes) -> None:
-    """After a crash or a full disk, `path` holds either what it held before or all of `chunks`."""
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch path to write to. After a crash or a full disk, `path` holds either what it held, or all of that."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
-        with partial.open("wb") as file:
-            file.writelines(chunks)
-            file.flush()
+        partial.touch()
+        usual = partial.stat().st_mode  # some writers make their files private
+        yield partial
+        partial.chmod(usual)
+        with partial.open("rb+") as file:
             os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, *chunks: bytes) -> None:
+    with replacing(path) as partial, partial.open("wb") as file:
+        file.writelines(chunks)
 
 
 def require_new(path: Path) -> None:

@@ -3,6 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
@@ -24,6 +25,7 @@ class Network(nn.Module, ABC):
     """A differentiable car detector for RGB `[B, 3, H, W]` in [0, 1], with sides that are multiples of `stride`."""
 
     stride = 32
+    other_classes: Sequence[str] = ()  # what it detects besides cars
 
     @abstractmethod
     def forward(self, images: Tensor) -> Candidates: ...
@@ -35,6 +37,11 @@ class Network(nn.Module, ABC):
     @abstractmethod
     def features(self, images: Tensor) -> Tensor:
         """The last feature map before the output layer that finds cars, `[B, C, h, w]`."""
+
+    def every_class(self, images: Tensor) -> Candidates:
+        """Candidates with logits `[B, A, 1 + K]`: the car's, then those of the `other_classes`."""
+        boxes, logits = self(images)
+        return Candidates(boxes, logits[..., None])
 
     def residual_blocks(self) -> list[nn.Module]:
         """The modules that end in a residual addition, for defenses that work inside the network."""
@@ -86,3 +93,39 @@ def _conv_norm_pairs(network: Network, probe: Tensor) -> list[tuple[nn.Conv2d, s
         for module, x, _ in once
         if isinstance(module, nn.BatchNorm2d) and module.track_running_stats and id(x) in source
     ]
+
+
+def replayed(network: Network) -> Callable[[Tensor], Candidates]:
+    """A frozen network whose forward and backward passes a GPU replays as CUDA graphs, one for each input shape.
+
+    A pass must be followed by its backward pass before the next, which reuses the same memory.
+    """
+    graphs: dict[torch.Size, Callable[[Tensor], tuple[Tensor, ...]]] = {}
+
+    def eager(images: Tensor) -> tuple[Tensor, ...]:
+        return tuple(network(images))
+
+    def forward(images: Tensor) -> Candidates:
+        if not (images.is_cuda and images.requires_grad):
+            return Candidates(*eager(images))
+        with torch.autocast("cuda", torch.bfloat16, torch.is_autocast_enabled("cuda"), cache_enabled=False):
+            if images.shape not in graphs:
+                graphs[images.shape] = _captured(eager, images)
+            return Candidates(*graphs[images.shape](images))
+
+    return forward
+
+
+def _captured(eager: Callable[[Tensor], tuple[Tensor, ...]], images: Tensor) -> Callable[[Tensor], tuple[Tensor, ...]]:
+    sample = images.detach().clone().requires_grad_()
+    eager(sample)  # fills its caches
+    mode = torch.cuda.get_sync_debug_mode()
+    try:
+        # A capture that fails half way spoils the CUDA context, so a plugin that reads values back must be found first.
+        torch.cuda.set_sync_debug_mode("error")
+        differentiable = all(output.requires_grad for output in eager(sample))
+    except RuntimeError:
+        return eager
+    finally:
+        torch.cuda.set_sync_debug_mode(mode)
+    return torch.cuda.make_graphed_callables(eager, (sample,)) if differentiable else eager  # type: ignore[return-value]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-VERSION = 1
+VERSION = 2
 
 CAR_LENGTH = 36.0  # px: every site is rescaled so that its median car is this long
 EDGE_MARGIN = 1.0  # px: a box this close to the border is a car cut by the frame
@@ -11,6 +11,8 @@ PADDING = 0.5  # the grey beyond a frame's border
 
 PATCH_AREA = 0.30  # share of a car's box under its patch
 PATCH_ASPECT = (5, 4)
+OFF_CENTRE = 0.25  # car lengths from the centre to a patch on the bonnet or the boot
+COVER_AREA = 2.6  # the audit's patch, which covers the median car's box under every draw of EoT
 BOX_AREA_CAP = 1.5  # a box counts as at most this many median boxes
 
 # Expectation over transformation: each is drawn uniformly within ± this much.
@@ -21,7 +23,9 @@ EOT_BRIGHTNESS = 0.1
 EOT_NOISE = 0.1
 EOT_OFF_SHIFT = 1.0  # px; OFF strips move, and do not turn
 
-SCORE_FLOOR = 0.01
+SCORE_FLOOR = 0.01  # for Conf and AP
+# A threshold may lie below the floor, so the best candidates under it are kept too: one for this many pixels.
+PIXELS_PER_FAINT_CANDIDATE = 1024
 NMS_IOU = 0.4
 MATCH_IOU = 0.5
 CENTRE_TOLERANCE = 0.35 * CAR_LENGTH  # px

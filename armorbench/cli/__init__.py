@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from armorbench.cli import data, listing, run, studies
+from armorbench.cli import cache, data, deploy, listing, plugin, run, studies
 from armorbench.errors import ArmorbenchError
 
 app = typer.Typer(
@@ -18,6 +18,10 @@ app = typer.Typer(
 app.command("run")(run.run)
 app.command("list")(listing.list_plugins)
 app.add_typer(data.app, name="data")
+app.command("export")(deploy.export)
+app.command("predict")(deploy.predict)
+app.add_typer(plugin.app, name="plugin")
+app.add_typer(cache.app, name="cache")
 app.command("pretrain")(studies.pretrain)
 app.command("manifold")(studies.manifold)
 app.command("physical")(studies.physical)

@@ -20,18 +20,28 @@ def option(help: str, *names: str, default: str | bool = False, metavar: str | N
     return typer.Option(*names, help=help, show_default=default, metavar=metavar)
 
 
-Site = Annotated[str | None, option("The imagery.", default="demo, which is synthetic", metavar="NAME")]
-Detector = Annotated[str | None, option("By name, or Darknet .weights.", default="yolov3-r18", metavar="NAME|FILE")]
+Site = Annotated[
+    str | None, option("By name, or your own export.", default="demo, which is synthetic", metavar="NAME|PATH")
+]
+Detector = Annotated[
+    str | None, option("By name, or a .pt or .weights file.", default="yolov3-r18", metavar="NAME|FILE")
+]
 Defenses = Annotated[
     list[str] | None, option("The rows. A+B stacks two.", "--defense", default="armor", metavar="A,B|all")
 ]
+Classes = Annotated[str | None, option("The classes that are cars, by name or id.", metavar="A,B")]
+Run = Annotated[Path, typer.Argument(help="A run's folder.", metavar="RUN")]
+RowName = Annotated[str | None, option("The row.", "--defense", default="the only defended one", metavar="NAME")]
+JobNumber = Annotated[int | None, option("Which of a suite's jobs, from 0.", "--job", metavar="N")]
 Budget = Annotated[str | None, option(f"One of {', '.join(BUDGETS)}.", default="quick", metavar="NAME")]
 PatchArea = Annotated[float | None, option("Share of a car's box under the patch.", default=str(PATCH_AREA))]
 TrainFrames = Annotated[int | None, option("Use this many training frames.", metavar="N")]
 TestFrames = Annotated[int | None, option("Score this many frames.", metavar="N")]
 Seed = Annotated[int | None, option("Decides every random draw.", default="0", metavar="N")]
 Settings = Annotated[list[str] | None, option("Set a plugin's option.", "--set", metavar="NAME.OPTION=VALUE")]
-Device = Annotated[str | None, option("cpu, cuda or cuda:N.", default="the best present", metavar="D")]
+Device = Annotated[
+    str | None, option("cpu, cuda, cuda:N, or for run: all GPUs.", default="the best present", metavar="D")
+]
 Out = Annotated[Path | None, option("Where the files go.", default="a folder under runs/", metavar="DIR")]
 Json = Annotated[bool, option("Print JSON instead of tables.", "--json")]
 

@@ -4,6 +4,8 @@ import json
 from pathlib import Path
 from typing import Annotated
 
+import typer
+
 import armorbench
 from armorbench.cli import arguments as shared
 from armorbench.cli.arguments import option
@@ -13,6 +15,10 @@ from armorbench.files import require_writable
 def run(
     site: shared.Site = None,
     detector: shared.Detector = None,
+    classes: shared.Classes = None,
+    scale: Annotated[
+        float | None, option("Resize frames by this.", default="as the detector needs", metavar="F")
+    ] = None,
     defenses: shared.Defenses = None,
     attacks: Annotated[
         list[str] | None, option("The columns, besides clean.", "--attack", default="on-da", metavar="A,B|all")
@@ -26,10 +32,17 @@ def run(
     condition: Annotated[
         str | None, option("At test time: weather, simulated-print or simulated-motion.", metavar="NAME")
     ] = None,
-    seed: shared.Seed = None,
+    seed: Annotated[
+        str | None, option("Decides every random draw; several are combined.", default="0", metavar="N,M")
+    ] = None,
     no_baseline: Annotated[bool, option("Do not add a row for the undefended detector.", "--no-baseline")] = False,
     settings: shared.Settings = None,
     device: shared.Device = None,
+    scheduler: Annotated[str | None, option("Run on this dask cluster.", metavar="ADDRESS")] = None,
+    fail_under: Annotated[
+        float | None,
+        typer.Option(min=0, max=1, metavar="R", help="Exit with 3 unless each defense has this robust recall."),
+    ] = None,
     dry_run: Annotated[bool, option("List the work left, with a time estimate.", "--dry-run")] = False,
     out: shared.Out = None,
     as_json: shared.Json = False,
@@ -39,6 +52,8 @@ def run(
         settings,
         site=site,
         detector=detector,
+        classes=classes,
+        scale=scale,
         defenses=defenses,
         attacks=attacks,
         budget=budget,
@@ -47,13 +62,16 @@ def run(
         test_frames=test_frames,
         split=split,
         condition=condition,
-        seed=seed,
         baseline=False if no_baseline else None,
         device=device,
     )
     with shared.working() as watcher:
-        jobs = armorbench.load_suite(suite, **values) if suite else [armorbench.Job(**values)]
-        bench = armorbench.Bench(*jobs, watcher=watcher)
+        jobs = []
+        for each in (
+            [values | {"seed": number.strip()} for number in dict.fromkeys(seed.split(","))] if seed else [values]
+        ):
+            jobs += armorbench.load_suite(suite, **each) if suite else [armorbench.Job(**each)]
+        bench = armorbench.Bench(*jobs, watcher=watcher, scheduler=scheduler)
         if not dry_run:
             out = out or Path("runs", bench.name())
             require_writable(out)
@@ -67,6 +85,11 @@ def run(
     else:
         armorbench.show(results)
     shared.tell_saved(out, earlier)
+    if results.failures:
+        raise armorbench.ArmorbenchError(f"{len(results.failures)} cell(s) failed. The others are saved.")
+    if fail_under is not None and (reasons := armorbench.shortfalls(results, fail_under)):
+        shared.tell("\n".join(reasons))
+        raise typer.Exit(3)
 
 
 def _show_work(tasks: list[tuple[str, float]], as_json: bool) -> None:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from armorbench.devices import upload
+
 
 def centres(xyxy: Tensor) -> Tensor:
     return (xyxy[..., :2] + xyxy[..., 2:]) / 2
@@ -60,7 +62,7 @@ class Boxes:
         return Boxes(torch.cat([self.xyxy, other.xyxy]), torch.cat([self.image, other.image]))
 
     def to(self, device: torch.device) -> "Boxes":
-        return Boxes(self.xyxy.to(device), self.image.to(device))
+        return Boxes(upload(self.xyxy, device), upload(self.image, device))
 
     def of(self, image: int) -> Tensor:
         """The `[n, 4]` boxes of one image."""
@@ -77,4 +79,4 @@ class Boxes:
     def any_per_image(self, hits: Tensor, images: int) -> Tensor:
         """Reduce a boolean `[N, ...]` to `[images, ...]`: does it hold for any box of the image?"""
         total = hits.new_zeros((images, *hits.shape[1:]), dtype=torch.float32)
-        return total.index_add_(0, self.image.to(hits.device), hits.float()) > 0
+        return total.index_add_(0, upload(self.image, hits.device), hits.float()) > 0

@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from armorbench.data.boxes import Boxes, areas, centres
 from armorbench.data.frames import Frames
-from armorbench.devices import uniform
-from armorbench.protocol import CROP, PADDING
+from armorbench.devices import uniform, upload
+from armorbench.protocol import CAR_LENGTH, CROP, PADDING
 
 _OVERHANG = 12  # px that a crop may reach past its frame, as a padded whole frame does
 _LEARNABLE = 0.6  # share of a car that must be in the crop for it to be a training target
@@ -22,9 +23,19 @@ class Batch:
     images: Tensor  # [B, 3, H, W] in [0, 1]
     cars: Boxes
     ignore: Boxes
+    car_length: float = CAR_LENGTH  # px, of the site's median car
 
     def with_images(self, images: Tensor) -> "Batch":
         return replace(self, images=images)
+
+    def part(self, images: range) -> "Batch":
+        if len(images) == len(self.images):
+            return self
+        cars, ignore = (
+            boxes[(boxes.image >= images.start) & (boxes.image < images.stop)] for boxes in (self.cars, self.ignore)
+        )
+        cars, ignore = (Boxes(boxes.xyxy, boxes.image - images.start) for boxes in (cars, ignore))
+        return Batch(self.images[images.start : images.stop], cars, ignore, self.car_length)
 
     def clip(self, boxes: Boxes) -> Boxes:
         height, width = self.images.shape[2:]
@@ -33,13 +44,13 @@ class Batch:
     def labelled(self) -> Tensor:
         """Which pixels lie in a car's box or an ignore region, `[B, 1, H, W]`."""
         count, _, height, width = self.images.shape
-        mask = torch.zeros(count, 1, height, width, dtype=torch.bool)
+        mask = np.zeros((count, 1, height, width), bool)
         boxes = self.clip(self.cars + self.ignore)
         for image, (left, top, right, bottom) in zip(
             boxes.image.tolist(), boxes.xyxy.round().int().tolist(), strict=True
         ):
             mask[image, :, top:bottom, left:right] = True
-        return mask.to(self.images.device)
+        return upload(torch.from_numpy(mask), self.images.device)
 
     def visible(self) -> Tensor:
         """The share of each car that lies inside its image."""
@@ -48,7 +59,9 @@ class Batch:
     def targets(self) -> "Batch":
         """The labels to train on: clipped to the image, with slivers of cars ignored."""
         learnable = self.visible() >= _LEARNABLE
-        return Batch(self.images, self.clip(self.cars[learnable]), self.clip(self.ignore + self.cars[~learnable]))
+        return replace(
+            self, cars=self.clip(self.cars[learnable]), ignore=self.clip(self.ignore + self.cars[~learnable])
+        )
 
 
 Step = Callable[[Batch], Batch]  # one augmentation
@@ -56,7 +69,26 @@ Step = Callable[[Batch], Batch]  # one augmentation
 
 def whole_frame(frames: Frames, index: int) -> Batch:
     one = torch.tensor([index])
-    return Batch(frames.image(index)[None], frames.cars.take(one), frames.ignore.take(one))
+    return Batch(frames.image(index)[None], frames.cars.take(one), frames.ignore.take(one), frames.car_length)
+
+
+def crop_side(frames: Frames, side: int = CROP) -> int:
+    """The side of a crop that holds as much of these frames as `side` does at the protocol's scale."""
+    return max(64, 32 * round(side * frames.car_length / CAR_LENGTH / 32))
+
+
+def around_cars(batch: Batch, cars: Boxes, side: int, jitter: float) -> Batch:
+    """A crop near each of `cars`, with that car as its only label. Gradients flow back to `batch`."""
+    _, _, height, width = batch.images.shape
+    corner = (centres(cars.xyxy) + uniform(-jitter, jitter, len(cars), 2) - side / 2).long()
+    x, y = upload(corner[..., None] + torch.arange(side), batch.images.device).unbind(1)
+    x, y, image = x[:, None, :], y[:, :, None], upload(cars.image, batch.images.device)[:, None, None]
+    place = (image * height + y.clamp(0, height - 1)) * width + x.clamp(0, width - 1)
+    pixels = batch.images.permute(0, 2, 3, 1).reshape(-1, 3).index_select(0, place.flatten()).view(-1, side, side, 3)
+    outside = (x < 0) | (x >= width) | (y < 0) | (y >= height)
+    moved = Boxes(cars.xyxy - corner.repeat(1, 2), torch.arange(len(cars)))
+    images = pixels.masked_fill(outside[..., None], PADDING).permute(0, 3, 1, 2)
+    return Batch(images, moved, moved[torch.zeros(0, dtype=torch.long)], batch.car_length)
 
 
 def sample_crops(
@@ -85,7 +117,7 @@ def cut_crops(frames: Frames, index: Tensor, corner: Tensor, flip: Tensor, trans
     # Each axis adds its term to a pixel's place in the buffer; one that is outside the frame makes the sum negative.
     terms = torch.stack([xy[:, 0], frames.offsets[index, None] + xy[:, 1] * size[:, :1]], 1)
     terms = terms.masked_fill((xy < 0) | (xy >= size[..., None]), -len(frames.pixels))
-    columns, rows = torch.where(transpose[:, None, None], terms.flip(1), terms).to(device).unbind(1)
+    columns, rows = upload(torch.where(transpose[:, None, None], terms.flip(1), terms), device).unbind(1)
     place = rows[:, :, None] + columns[:, None, :]
     images = frames.pixels.index_select(0, place.clamp(min=0).flatten()).view(-1, side, side, 3) / 255
     images = images.masked_fill_(place[..., None] < 0, PADDING).permute(0, 3, 1, 2)
@@ -97,4 +129,4 @@ def cut_crops(frames: Frames, index: Tensor, corner: Tensor, flip: Tensor, trans
         points = torch.where(transpose[boxes.image, None, None], points.flip(2), points)
         return Boxes(points.flatten(1), boxes.image)[((points[:, 1] > 0) & (points[:, 0] < side)).all(1)]
 
-    return Batch(images, move(frames.cars), move(frames.ignore))
+    return Batch(images, move(frames.cars), move(frames.ignore), frames.car_length)

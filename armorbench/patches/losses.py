@@ -3,11 +3,13 @@
 from collections.abc import Callable
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from armorbench.data.boxes import Boxes, centres
+from armorbench.data.boxes import Boxes, centres, iou
+from armorbench.devices import upload
 from armorbench.network import Candidates
-from armorbench.protocol import CENTRE_TOLERANCE, SCORE_FLOOR
+from armorbench.protocol import CENTRE_TOLERANCE, MATCH_IOU, SCORE_FLOOR
 
 Objective = Callable[[Candidates, Boxes], Tensor]  # of a batch's candidates and its patched cars
 
@@ -37,7 +39,7 @@ def _image_logits(candidates: Candidates, cars: Boxes) -> Tensor:
     # Only patched cars count. Otherwise a car cut by the crop would hold the maximum, and the patch get no gradient.
     logits = car_logits(candidates, cars)
     images, owner = cars.image.unique(return_inverse=True)
-    return logits.new_full((len(images),), _ABSENT).scatter_reduce(0, owner.to(logits.device), logits, "amax")
+    return logits.new_full((len(images),), _ABSENT).scatter_reduce(0, upload(owner, logits.device), logits, "amax")
 
 
 def largest_logit(candidates: Candidates, cars: Boxes) -> Tensor:
@@ -55,6 +57,31 @@ def mean_logit(candidates: Candidates, cars: Boxes) -> Tensor:
     logits = _credited(candidates, cars)
     detected = logits.detach().sigmoid() > SCORE_FLOOR
     return (logits * detected).sum() / detected.sum().clamp(min=1)
+
+
+def _fits(candidates: Candidates, cars: Boxes) -> tuple[Tensor, Tensor]:
+    """For each car, every candidate's logit and IoU with it, both `[N, A]`."""
+    cars = cars.to(candidates.logits.device)
+    overlap = iou(candidates.boxes.index_select(0, cars.image), cars.xyxy[:, None])
+    return candidates.logits.index_select(0, cars.image), overlap
+
+
+def _matching(logits: Tensor, overlap: Tensor) -> Tensor:
+    """A soft maximum over the candidates that would match. It falls when a logit does, or when a box slips off."""
+    return (logits + 3 * F.logsigmoid(10 * (overlap - MATCH_IOU))).logsumexp(1)
+
+
+def each_car(candidates: Candidates, cars: Boxes) -> Tensor:
+    """Every car's evidence, averaged, where `largest_logit` sees only an image's strongest car."""
+    return _matching(*_fits(candidates, cars)).mean()
+
+
+def spoiled_box(candidates: Candidates, cars: Boxes) -> Tensor:
+    """The same, while raising a box that fits the car too badly to match, and well enough to win its NMS."""
+    logits, overlap = _fits(candidates, cars)
+    good = _matching(logits, overlap)
+    bad = logits.masked_fill((overlap >= MATCH_IOU) | (overlap < 0.3), _ABSENT).logsumexp(1)
+    return (good - 0.5 * bad.clamp(min=good.detach() - 20, max=good.detach() + 3)).mean()
 
 
 def total_variation(pixels: Tensor) -> Tensor:

@@ -1,115 +1,123 @@
-"""The one patch optimiser, and what an attack is given to work with."""
+"""The one patch optimiser. It moves any number of patches at once, in one batch."""
 
-import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import torch
 from torch import Tensor
 
 from armorbench.data.boxes import Boxes
-from armorbench.data.crops import Batch, Step, sample_crops
-from armorbench.data.frames import Frames, Tick, no_tick
-from armorbench.devices import mixed_precision, seeded
-from armorbench.errors import ArmorbenchError
-from armorbench.network import Candidates, Network
-from armorbench.patches.losses import PRINTABLE, Objective, car_logits, largest_logit, non_printability, total_variation
-from armorbench.patches.patch import Patch, quantise
-from armorbench.patches.placement import Geometry, Placement, pieces
+from armorbench.data.crops import Batch, Step, around_cars, crop_side, sample_crops
+from armorbench.data.frames import Frames
+from armorbench.devices import Portions, mixed_precision, upload
+from armorbench.network import Candidates
+from armorbench.patches.losses import Objective
+from armorbench.patches.placement import Geometry, Placement
 from armorbench.patches.render import apply_patch
-from armorbench.protocol import Effort
+from armorbench.protocol import CAR_LENGTH, CROP, Effort
 
 Optimiser = Callable[[list[Tensor]], torch.optim.Optimizer]
 
-_JITTER = 16.0  # px: a whole cell of the coarsest head that finds cars, so that no alignment is favoured
-_HELD_OUT = 8  # one frame in this many judges patches and gives no gradient
-_JUDGING_BATCHES = 6
-_CHECKS = 10
-_TV_FLOOR = 0.1
+_JITTER = 1 / 6  # crop sides: at 96 px a whole cell of the coarsest head that finds cars, so no alignment is favoured
+_WIDEST_VIEW = 256  # px at the protocol's scale, of what an input transform is shown
 
 
 @dataclass(frozen=True, kw_only=True)
-class Attacker:
-    """All that an attack may use. It holds no validation or test frame."""
+class Scene:
+    """How a patch reaches the detector while it is crafted."""
 
+    frames: Frames
     geometry: Geometry
-    effort: Effort
-    frames: Frames  # the training frames
-    network: Network | None  # a frozen copy, as the attack's `knows` asks
-    defended: bool = False  # whether a defense trained or modified that network
-    training_steps: Sequence[Step] = ()  # the augmentation of its last training phase
-    start: Patch | None = None  # the patch of the attack's `starts_from`
-    tick: Tick = no_tick
+    placement: Placement
+    network: Callable[[Tensor], Candidates]
+    crop: int = CROP  # px at the protocol's scale
+    before: Sequence[Step] = ()  # what happens to the ground before the patch is pasted
+    views: Sequence[Step] = ()  # and to the image after
+    # A defense's input transform. It may depend on the whole frame, so it gets wide views, which are cropped after.
+    transform: Callable[[Tensor], Tensor] | None = None
 
-    def noise(self, placement: Placement = "on") -> Patch:
-        """A patch of uniform noise."""
-        return Patch(torch.rand(self.geometry.shape(placement)), placement)
+    def sample(self, cars: Boxes, crops: int, patches: int = 1) -> Batch:
+        """An equal share of images for each of `patches`, which will give each about `crops` crops."""
+        side = crop_side(self.frames, self.crop)
+        if self.transform:
+            side = max(side, min(crop_side(self.frames, _WIDEST_VIEW), int(self.frames.sizes.amin(1).median())))
+            in_view = len(self.frames.cars) * side**2 / len(self.frames.pixels)
+            crops = max(1, round(crops / max(1.0, in_view)))
+        return sample_crops(self.frames, crops * patches, jitter=_JITTER * side, cars=cars, side=side)
 
-    def optimise(
-        self,
-        start: Patch,
-        *,
-        optimiser: Optimiser,
-        tv: float,
-        nps: float,
-        objective: Objective = largest_logit,
-        views: Sequence[Step] = (),
-    ) -> Patch:
-        """Minimise `objective + max(tv·TV, 0.1) + nps·NPS` under EoT, on crops seen through `views`.
+    def dress(self, batch: Batch, pixels: Tensor, crops: int) -> tuple[Batch, Tensor]:
+        """Crops with `[K, 3, h, w]` patches on, labelled with the cars in full view; and which patch each crop has."""
+        owner = torch.arange(len(batch.images)) * len(pixels) // len(batch.images)
+        for step in self.before:
+            batch = step(batch)
+        copies = pixels[0] if len(pixels) == 1 else pixels[upload(owner[batch.cars.image], pixels.device)]
+        batch = apply_patch(batch, copies, self.geometry, self.placement)
+        for step in self.views:
+            batch = step(batch)
+        visible = batch.visible()
+        best = torch.zeros(len(pixels)).scatter_reduce(0, owner[batch.cars.image], visible, "amax")
+        cars = batch.cars[visible >= 0.95 * best[owner[batch.cars.image]]]  # relative, for vehicles longer than a crop
+        if not self.transform:
+            return replace(batch, cars=cars), owner
+        drawn = [torch.multinomial((owner[cars.image] == k).float(), crops, True) for k in range(len(pixels))]
+        cars, side = cars[torch.cat(drawn)], crop_side(self.frames, self.crop)
+        return around_cars(batch.with_images(self.transform(batch.images)), cars, side, _JITTER * side), owner[
+            cars.image
+        ]
 
-        Returns the patch, `start` included, that leaves the lowest confidence on held-out raw crops.
-        """
-        steps, device = self.effort.steps, self.frames.pixels.device
-        pixels, palette = start.pixels.to(device, copy=True).requires_grad_(), PRINTABLE.to(device)
-        descent = optimiser([pixels])
-        schedule = torch.optim.lr_scheduler.CosineAnnealingLR(descent, steps)
-        fitted, held_out = self._split()
-        judges = [self._crops(held_out) for _ in range(_JUDGING_BATCHES)]
-        tried = {0: self._judge(pixels, start.placement, judges)}
-        for step in range(1, steps + 1):
-            candidates, cars = self._look(pixels, start.placement, self._crops(fitted), views)
-            roughness = total_variation(pieces(pixels, start.placement))
-            penalty = (tv * roughness).clamp(min=_TV_FLOOR) + nps * non_printability(pixels, palette)
-            descent.zero_grad()
-            (objective(candidates, cars) + penalty).backward()
+    def look(self, batch: Batch) -> tuple[Candidates, Boxes]:
+        """The network's candidates and the batch's cars, both at the protocol's scale, which objectives assume."""
+        with mixed_precision(batch.images.device):
+            boxes, logits = self.network(batch.images)
+        if batch.car_length == CAR_LENGTH:
+            return Candidates(boxes, logits), batch.cars
+        zoom = CAR_LENGTH / batch.car_length
+        return Candidates(boxes * zoom, logits), Boxes(batch.cars.xyxy * zoom, batch.cars.image)
+
+
+@dataclass
+class Descent:
+    """Patches `[K, 3, h, w]` on their way down, each on its own objective and its own crops."""
+
+    scene: Scene
+    pixels: Tensor
+    objectives: Sequence[Objective]
+    penalty: Callable[[Tensor], Tensor] | None = None  # of one patch
+    steepest: Tensor = field(init=False)  # [K]: the largest gradient that the detector has given each patch
+
+    def __post_init__(self) -> None:
+        self.pixels = upload(self.pixels.detach().clone(), self.scene.frames.pixels.device).requires_grad_()
+        self.steepest = torch.zeros(len(self.pixels), device=self.pixels.device)
+
+    def steps(self, cars: Boxes, effort: Effort, optimiser: Optimiser) -> Iterator[int]:
+        """Take `effort.steps` steps under EoT on crops of `cars`, with cosine decay, yielding after each."""
+        descent, portions = optimiser([self.pixels]), Portions()
+        schedule = torch.optim.lr_scheduler.CosineAnnealingLR(descent, effort.steps)
+        for step in range(1, effort.steps + 1):
+            batch = self.scene.sample(cars, effort.crops, len(self.pixels))
+            batch, owner = self.scene.dress(batch, self.pixels, effort.crops)
+            gradient = portions.run(len(owner), partial(self._gradient, batch, owner)).nan_to_num(0, 0, 0)
+            self.steepest = self.steepest.maximum(gradient.abs().amax((1, 2, 3)))
+            self.pixels.grad = gradient
+            if self.penalty:
+                torch.stack([*map(self.penalty, self.pixels)]).sum().backward()
             descent.step()
             schedule.step()
-            pixels.data.clamp_(0, 1)
-            if step % math.ceil(steps / _CHECKS) == 0 or step == steps:
-                tried[step] = self._judge(pixels, start.placement, judges)
-            self.tick(step / steps)
-        _, best = min(tried.values(), key=lambda trial: trial[0])
-        return Patch(best, start.placement, curve=[(step, confidence) for step, (confidence, _) in tried.items()])
+            self.pixels.data.clamp_(0, 1)
+            yield step
 
-    def _split(self) -> tuple[Boxes, Boxes]:
-        """The cars to fit on, and those of the held-out frames. With a single frame they are the same."""
-        cars = self.frames.cars
-        held = torch.isin(cars.image, cars.image.unique()[::_HELD_OUT])
-        return cars if held.all() else cars[~held], cars[held]
-
-    def _crops(self, cars: Boxes) -> Batch:
-        return sample_crops(self.frames, self.effort.crops, jitter=_JITTER, cars=cars)
-
-    def _look(
-        self, pixels: Tensor, placement: Placement, batch: Batch, views: Sequence[Step] = ()
-    ) -> tuple[Candidates, Boxes]:
-        """The network's candidates with the patch on every car, and the cars that are wholly in view."""
-        if self.network is None:
-            raise ArmorbenchError("An attack that knows 'nothing' has no network to optimise against.")
-        batch = apply_patch(batch, pixels, self.geometry, placement)
-        for view in views:
-            batch = view(batch)
-        with mixed_precision(pixels.device):
-            candidates = self.network(batch.images)
-        visible = batch.visible()
-        return candidates, batch.cars[visible >= 0.95 * visible.max()]  # relative, for vehicles longer than a crop
-
-    @torch.no_grad()
-    def _judge(self, pixels: Tensor, placement: Placement, judges: Sequence[Batch]) -> tuple[float, Tensor]:
-        printed = quantise(pixels)
-        with seeded("judging"):  # the same draws for every patch
-            logits = torch.cat([car_logits(*self._look(printed, placement, batch)) for batch in judges])
-        confidence = float(logits.sigmoid().mean())
-        if math.isnan(confidence):
-            raise ArmorbenchError("Crafting diverged: the patch or the detector's scores are no longer numbers.")
-        return confidence, printed
+    def _gradient(self, batch: Batch, owner: Tensor, parts: list[range]) -> Tensor:
+        total = torch.zeros_like(self.pixels)
+        for part in parts:
+            candidates, cars = self.scene.look(batch.part(part))
+            wearing = owner[part.start : part.stop][cars.image]
+            terms = [
+                self.objectives[k](candidates, cars[wearing == k])
+                * (int((owner[part] == k).sum()) / int((owner == k).sum()))
+                for k in wearing.unique().tolist()
+            ]
+            if terms and (loss := torch.stack(terms).sum()).requires_grad:
+                last = part is parts[-1]
+                total += torch.autograd.grad(loss, self.pixels, retain_graph=not last, materialize_grads=True)[0]
+        return total

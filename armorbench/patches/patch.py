@@ -29,12 +29,13 @@ class Patch:
     pixels: Tensor  # [3, h, w] RGB in [0, 1]
     placement: Placement = "on"
     curve: Sequence[tuple[int, float]] = ()  # step, and mean confidence on held-out training crops
+    findings: Sequence[str] = ()  # audit flags that crafting gave cause for
 
     def printable(self) -> "Patch":
         """The patch in 8 bits, as it is stored and scored. Refuses one that is outside the threat model."""
         pixels = self.pixels.detach().float().cpu()
         if self.placement not in get_args(Placement):
-            raise ArmorbenchError(f"A patch's placement must be 'on' or 'off', got '{self.placement}'.")
+            raise ArmorbenchError(f"A patch's placement must be 'on', 'end' or 'off', got '{self.placement}'.")
         if pixels.ndim != 3 or len(pixels) != 3 or not pixels.numel():
             raise ArmorbenchError(f"A patch must have the shape [3, h, w], got {list(pixels.shape)}.")
         if self.placement == "off" and pixels.shape[1] % 3:

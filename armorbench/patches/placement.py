@@ -1,7 +1,7 @@
 """Where patches go and how large they are."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import torch
@@ -10,7 +10,7 @@ from torch import Tensor
 from armorbench import protocol
 from armorbench.data.boxes import Boxes, centres, sizes
 
-Placement = Literal["on", "off"]  # on the car's roof, or three strips on the ground around it
+Placement = Literal["on", "end", "off"]  # on the roof, towards one end, or three strips on the ground around the car
 
 # Du et al.'s bracket, in car lengths.
 _STRIPS = 3
@@ -33,8 +33,8 @@ class Rectangles:
 
 
 def pieces(pixels: Tensor, placement: Placement) -> Tensor:
-    """The separately printed parts of a patch, `[K, 3, h, w]`."""
-    return torch.stack(pixels.chunk(_STRIPS if placement == "off" else 1, 1))
+    """The separately printed parts of a patch, `[K, 3, h, w]`; or of several patches, `[N, K, 3, h, w]`."""
+    return torch.stack(pixels.chunk(_STRIPS if placement == "off" else 1, -2), -4)
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Geometry:
     def width_in_cars(self, placement: Placement) -> float:
         """The long side of one piece on the median car, in lengths of that car."""
         car = Boxes.stack([torch.tensor([[0, 0, *self.median_box]])])
-        return float((self.on if placement == "on" else self.off)(car).size[0, 0]) / self.median_box[0]
+        return float(self.place(car, placement).size[0, 0]) / self.median_box[0]
 
     def _measure(self, cars: Boxes) -> tuple[Tensor, Tensor]:
         """Each box's length and width `[N, 2]`, and its heading."""
@@ -73,6 +73,15 @@ class Geometry:
         aspect = torch.tensor(protocol.PATCH_ASPECT)
         unit = (self.area * size.prod(1).clamp(max=self._largest_box) / aspect.prod()).sqrt()
         return Rectangles(cars.image, centres(cars.xyxy), unit[:, None] * aspect, heading)
+
+    def end(self, cars: Boxes) -> Rectangles:
+        """The same patch, on the bonnet or the boot."""
+        size, heading = self._measure(cars)
+        centred, along = self.on(cars), torch.stack([heading.cos(), heading.sin()], 1)
+        return replace(centred, centre=centred.centre + protocol.OFF_CENTRE * size[:, :1] * along)
+
+    def place(self, cars: Boxes, placement: Placement) -> Rectangles:
+        return {"on": self.on, "end": self.end, "off": self.off}[placement](cars)
 
     def off(self, cars: Boxes) -> Rectangles:
         """Three strips for each box in turn: one along each side, and one across an end."""

@@ -11,22 +11,22 @@ from torch import Tensor
 from armorbench import protocol
 from armorbench.data.blur import box_blur
 from armorbench.data.crops import Batch
-from armorbench.devices import uniform
+from armorbench.devices import uniform, upload
 from armorbench.patches.placement import Geometry, Placement, Rectangles, pieces
 
 
 def apply_patch(batch: Batch, pixels: Tensor, geometry: Geometry, placement: Placement = "on") -> Batch:
     """Give every car a copy of the patch under the protocol's EoT. Differentiable in `pixels`.
 
-    `pixels` is `[3, h, w]`. An ON patch may also be `[N, 3, h, w]`, with one for each car.
+    `pixels` is `[3, h, w]`, or `[N, 3, h, w]` with one patch for each car.
     """
     if not len(batch.cars):
         return batch
-    if placement == "on":
-        rectangles = _jitter(geometry.on(batch.cars), protocol.EOT_ANGLE, shift=0)
-        return batch.with_images(paste(batch.images, pixels, rectangles, _relight))
-    strips = pieces(pixels, placement).repeat(len(batch.cars), 1, 1, 1)
-    pasted = paste(batch.images, strips, _jitter(geometry.off(batch.cars), 0, protocol.EOT_OFF_SHIFT), _relight)
+    rectangles = geometry.place(batch.cars, placement)
+    if placement != "off":
+        return batch.with_images(paste(batch.images, pixels, _jitter(rectangles, protocol.EOT_ANGLE, 0), _relight))
+    strips = pieces(pixels, placement).expand(len(batch.cars), -1, -1, -1, -1).flatten(0, 1)
+    pasted = paste(batch.images, strips, _jitter(rectangles, 0, protocol.EOT_OFF_SHIFT), _relight)
     return batch.with_images(torch.where(batch.labelled(), batch.images, pasted))  # strips lie under any vehicle
 
 
@@ -34,7 +34,7 @@ def paste(
     images: Tensor, pixels: Tensor, rectangles: Rectangles, light: Callable[[Tensor], Tensor] = lambda colour: colour
 ) -> Tensor:
     """Draw `pixels` into each of `rectangles`, antialiased, with `light` applied to the drawn colours."""
-    corner, colour, alpha = _windows(pixels.to(images.device).expand(len(rectangles), -1, -1, -1), rectangles)
+    corner, colour, alpha = _windows(upload(pixels, images.device).expand(len(rectangles), -1, -1, -1), rectangles)
     return _composite(images, rectangles.image, corner, light(colour), alpha)
 
 
@@ -55,7 +55,7 @@ def _relight(colour: Tensor) -> Tensor:
     contrast = 1 + _within(protocol.EOT_CONTRAST, len(colour), 1, 1, 1)
     # Noise is drawn for each image pixel. Drawn for each patch value, antialiasing would average it away.
     offset = _within(protocol.EOT_BRIGHTNESS, len(colour), 1, 1, 1) + _within(protocol.EOT_NOISE, *colour.shape)
-    return (colour * contrast.to(colour.device) + offset.to(colour.device)).clamp(0, 1)
+    return (colour * upload(contrast, colour.device) + upload(offset, colour.device)).clamp(0, 1)
 
 
 def _windows(pixels: Tensor, rectangles: Rectangles) -> tuple[Tensor, Tensor, Tensor]:
@@ -64,10 +64,10 @@ def _windows(pixels: Tensor, rectangles: Rectangles) -> tuple[Tensor, Tensor, Te
     side = math.ceil(float((rectangles.size + 1).norm(dim=1).max())) + 1
     corner = (rectangles.centre - side / 2).round()
     offsets = (corner - rectangles.centre)[..., None] + torch.arange(side) + 0.5  # [N, 2, S]
-    x, y = offsets.to(device).unbind(1)
-    x, y, angle = x[:, None, :], y[:, :, None], rectangles.angle.to(device)[:, None, None]
+    x, y = upload(offsets, device).unbind(1)
+    x, y, angle = x[:, None, :], y[:, :, None], upload(rectangles.angle, device)[:, None, None]
     local = torch.stack([x * angle.cos() + y * angle.sin(), y * angle.cos() - x * angle.sin()], -1)
-    half = rectangles.size.to(device)[:, None, None] / 2
+    half = upload(rectangles.size, device)[:, None, None] / 2
     alpha = (half - local.abs() + 0.5).clamp(0, 1).prod(-1, keepdim=True)
     smooth = box_blur(pixels, pixels.shape[-1] / rectangles.size[:, 0])
     colour = F.grid_sample(smooth, local / half, padding_mode="border", align_corners=False)
@@ -76,8 +76,8 @@ def _windows(pixels: Tensor, rectangles: Rectangles) -> tuple[Tensor, Tensor, Te
 
 def _composite(images: Tensor, owner: Tensor, corner: Tensor, colour: Tensor, alpha: Tensor) -> Tensor:
     count, _, height, width = images.shape
-    x, y = (corner[..., None] + torch.arange(colour.shape[1])).to(images.device).unbind(1)
-    x, y, owner = x[:, None, :], y[:, :, None], owner.to(images.device)[:, None, None]
+    x, y = upload(corner[..., None] + torch.arange(colour.shape[1]), images.device).unbind(1)
+    x, y, owner = x[:, None, :], y[:, :, None], upload(owner, images.device)[:, None, None]
     alpha = alpha * ((x >= 0) & (x < width) & (y >= 0) & (y < height))[..., None]
     place = ((owner * height + y.clamp(0, height - 1)) * width + x.clamp(0, width - 1)).flatten()
     # Where copies overlap they share the pixel, so the result does not depend on their order.

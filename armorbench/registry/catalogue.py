@@ -15,6 +15,7 @@ from armorbench.contracts import Attack, Defense, Detector, Site
 from armorbench.data.origin import Download
 from armorbench.errors import ArmorbenchError, unknown
 from armorbench.registry import hooks
+from armorbench.registry.fingerprint import code_of
 from armorbench.registry.options import Option, options_of
 
 Kind = Literal["site", "detector", "defense", "attack", "suite"]
@@ -34,6 +35,7 @@ class Entry:
     summary: str
     target: Any  # the plugin's class, or a suite's path
     options: Mapping[str, Option] = field(default_factory=dict)
+    variant_of: str | None = None  # the registered name, if a job gave it another
 
     def with_defaults(self, values: Mapping[str, object]) -> "Entry":
         """This entry with other values for some options, each checked."""
@@ -142,5 +144,6 @@ def _register(found: list[Entry], kind: Kind, package: str, name: str, target: A
         raise ArmorbenchError(f"'{name}' must be a subclass of armorbench.{contract.__name__}, got {target!r}.")
     if inspect.isabstract(target):
         raise ArmorbenchError(f"'{name}' must implement {', '.join(sorted(vars(target)['__abstractmethods__']))}.")
+    code_of(target)  # now, while the files on disk are the code that was imported
     summary = summary or (target.__doc__ or "").strip().partition("\n")[0]
     found.append(Entry(kind, name, package, summary, target, options_of(target)).with_defaults(defaults))

@@ -12,6 +12,7 @@ from importlib.metadata import PackageNotFoundError, version
 from importlib.util import resolve_name
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from armorbench.contracts import Plugin
 from armorbench.errors import ArmorbenchError
@@ -19,8 +20,9 @@ from armorbench.files import sha256
 from armorbench.registry.options import to_json
 
 _CORE = Path(__file__).parents[1]
-_COMPUTING = ("*.py", "data/*.py", "patches/*.py", "training/*.py", "scoring/*.py", "runner/work.py")
+_COMPUTING = ("*.py", "data/**/*.py", "patches/*.py", "training/*.py", "scoring/*.py", "runner/work.py")
 _LIBRARIES = ("torch", "torchvision", "ultralytics", "numpy", "pillow", "opencv-python", "segment-anything")
+_CODE = WeakKeyDictionary[type, list[list[str]]]()
 
 
 def digest(*parts: object) -> str:
@@ -57,18 +59,28 @@ def fingerprint(plugin: Plugin) -> str:
     for path in files:
         if not path.is_file():
             raise ArmorbenchError(f"{path} is not a file.")
-    modules = sorted({base.__module__ for base in type(plugin).__mro__ if issubclass(base, Plugin)})
-    code = [_code(module) for module in modules if module.partition(".")[0] != "armorbench"]
     # Paths are left out, so that moving a file changes nothing.
     settings = {name: value for name, value in values.items() if value not in files}
-    return digest(type(plugin).__qualname__, settings, code, [sha256(path) for path in dict.fromkeys(files)])
+    return digest(
+        type(plugin).__qualname__, settings, code_of(type(plugin)), [sha256(path) for path in dict.fromkeys(files)]
+    )
+
+
+def code_of(plugin: type) -> list[list[str]]:
+    """Digests of a class's source as it was when first asked for. A file that is edited later is not what runs."""
+    if plugin not in _CODE:
+        modules = sorted({base.__module__ for base in plugin.__mro__ if issubclass(base, Plugin)})
+        _CODE[plugin] = [_code(module) for module in modules if module.partition(".")[0] != "armorbench"]
+    return _CODE[plugin]
 
 
 def _code(module: str) -> list[str]:
     """Digests of a module and of what it imports from its own package or project folder, at any depth."""
     source = Path(getattr(sys.modules.get(module), "__file__", None) or "")
     if source.suffix != ".py" or not source.is_file():
-        return [uuid.uuid4().hex]  # code from a notebook or a prompt cannot be read, so it is never taken as unchanged
+        return [
+            uuid.uuid4().hex
+        ]  # code from a notebook or a prompt cannot be read, so only this very class is the same
     root = source.parents[module.count(".") + (source.name == "__init__.py")]
     installed = root.name in ("site-packages", "dist-packages")
     digests: dict[Path, str] = {}

@@ -43,7 +43,8 @@ def sweep_plots(results: Results) -> Iterator[tuple[str, bytes]]:
 def _sweep(results: Results, setting: str) -> bytes:
     lines: dict[str, list[Row]] = defaultdict(list)
     for row in sorted(results.rows, key=lambda row: getattr(row, setting)):
-        lines[row.defense].append(row)
+        if row.robust_recall is not None:
+            lines[row.defense].append(row)
     figure, first = new_figure(9, 3.8), results.setups[0]
     recall, decoys = figure.subplots(1, 2, sharey=True)
     for (defense, rows), marker in zip(lines.items(), cycle(_MARKERS)):
@@ -60,5 +61,5 @@ def _sweep(results: Results, setting: str) -> bytes:
         axes.minorticks_off()
         axes.grid(alpha=0.25)
     figure.legend(loc="outside right center", frameon=False)
-    figure.suptitle(f"{site_title(first)}, {first.detector}, budget {first.budget}")
+    figure.suptitle(f"{site_title(first)}, {first.detector}, budget {first.budget}", parse_math=False)
     return png(figure)

@@ -32,7 +32,7 @@ def save_manifold(study: ManifoldStudy, folder: Path) -> Path | None:
         axes.violinplot([row.values[measure] for row in study.rows], showmeans=True)
         axes.set_xticks(range(1, len(study.rows) + 1), [row.defense for row in study.rows])
         axes.set(title=title, ylim=(0, None))
-    figure.suptitle(_manifold_title(study))
+    figure.suptitle(_manifold_title(study), parse_math=False)
     return write_folder(folder, {"manifold.png": png(figure), "manifold.json": study.model_dump_json().encode()})
 
 

@@ -1,16 +1,16 @@
 """Results as tables in the terminal."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Mapping
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from armorbench.runner.results import Cell, Context, Results, Row, Setup
+from armorbench.runner.ranking import Board, Standing, rank
+from armorbench.runner.results import Cell, Context, Results, Setup
+from armorbench.scoring.audit import FLAGS
 
-FLAGS = {
-    "high-decoy-rate": "it reports patches on empty ground as cars, so its recall may be of the patch, not the car"
-}
 _ATTACK_WIDTH = 14  # columns of the terminal
 
 
@@ -32,21 +32,40 @@ def number(value: float | None) -> str:
     return "-" if value is None else f"{value:.2f}"
 
 
+def place(standing: Standing) -> str:
+    """`=` marks a rank that cannot be told apart from another."""
+    if standing.unreliable:
+        return "unreliable"
+    return "-" if standing.rank is None else f"{standing.rank}{'=' * bool(standing.tied_with)}"
+
+
 def show(results: Results, console: Console | None = None) -> None:
-    """Print each job's matrix and the summary of its rows."""
-    console = console or plain_console()
+    """Print each job's matrix. Each ranking follows the last of its seeds."""
+    console, boards = console or plain_console(), rank(results)
     for setup in results.setups:
-        rows = [row for row in results.rows if row.setup == setup.setup]
-        matrix = [results.cells_of(row) for row in rows]
-        console.print(f"\n{site_title(setup)} · {setup.detector}", style="bold")
-        console.print(_conditions(setup, matrix[0][0].cars), style="dim", end="\n\n")
-        fitting = max(1, (console.width - max(len(row.defense) for row in rows) - 10) // _ATTACK_WIDTH)
-        for first in range(0, len(matrix[0]), fitting):
-            console.print(_matrix([cells[first : first + fitting] for cells in matrix]), "")
-        console.print(_summary(rows))
-        for row in rows:
-            for flag in row.flags:
-                console.print(f"! {row.defense}: {FLAGS[flag]}.", style="yellow")
+        _show_matrix(results, setup, console)
+        for board in boards:
+            if setup.setup == max(trial.row.setup for standing in board.standings for trial in standing.trials):
+                _show_board(board, console)
+    failed = defaultdict(list)
+    for failure in results.failures:
+        failed[failure.error].append(f"{failure.defense} x {failure.attack}")
+    for error, cells in failed.items():
+        console.print(f"Failed: {', '.join(dict.fromkeys(cells))}. {error}", style="red")
+
+
+def _show_matrix(results: Results, setup: Setup, console: Console) -> None:
+    cells = {(cell.defense, cell.attack): cell for cell in results.cells if cell.setup == setup.setup}
+    pairs = [*cells, *((each.defense, each.attack) for each in results.failures if each.setup == setup.setup)]
+    defenses, attacks = ([*dict.fromkeys(names)] for names in zip(*pairs, strict=True))
+    console.print(f"\n{site_title(setup)} · {setup.detector}", style="bold")
+    console.print(_conditions(setup, max((cell.cars for cell in cells.values()), default=0)), style="dim", end="\n\n")
+    fitting = max(1, (console.width - max(map(len, defenses)) - 10) // _ATTACK_WIDTH)
+    for first in range(0, len(attacks), fitting):
+        grid = table("defense", "", *(some := attacks[first : first + fitting]))
+        for defense in defenses:
+            grid.add_row(defense, "Conf\nAP\nrecall", *(_scores(cells.get((defense, attack))) for attack in some))
+        console.print(grid, "")
 
 
 def _conditions(setup: Setup, cars: int) -> str:
@@ -56,22 +75,47 @@ def _conditions(setup: Setup, cars: int) -> str:
     )
 
 
-def _matrix(rows: list[list[Cell]]) -> Table:
-    grid = table("defense", "", *(cell.attack for cell in rows[0]))
-    for cells in rows:
-        scores = (f"{cell.conf:.2f} ± {cell.conf_std:.2f}\n{cell.ap:.2f}\n{cell.recall:.2f}" for cell in cells)
-        grid.add_row(cells[0].defense, "Conf\nAP\nrecall", *scores)
-    return grid
+def _scores(cell: Cell | None) -> str:
+    return f"{cell.conf:.2f} ± {cell.conf_std:.2f}\n{cell.ap:.2f}\n{cell.recall:.2f}" if cell else "failed"
 
 
-def _summary(rows: Iterable[Row]) -> Table:
+def _show_board(board: Board, console: Console) -> None:
+    if (seeds := max(len(each.trials) for each in board.standings)) > 1:
+        console.print(f"Mean of {seeds} seeds", style="bold")
     grid = table(
-        "defense", "robust\nrecall", "95%\ninterval", "worst\nattack", "clean\nrecall", "decoy\nrate", "threshold"
+        "rank",
+        "defense",
+        "robust\nrecall",
+        "95%\ninterval",
+        "worst\nattack",
+        "clean\nrecall",
+        "decoy\nrate",
+        "threshold",
     )
-    for row in sorted(rows, key=lambda row: -row.robust_recall):
-        interval = "-".join(map(number, row.interval or [None]))
-        scores = map(number, (row.clean_recall, row.decoy_rate, row.threshold))
+    for each in board.standings:
+        rows = [trial.row for trial in each.trials]
         grid.add_row(
-            row.defense + " !" * bool(row.flags), number(row.robust_recall), interval, row.worst_attack, *scores
+            place(each),
+            each.defense + " !" * bool(each.flags),
+            "failed" if each.robust_recall is None else number(each.robust_recall),
+            "-".join(map(number, each.interval or [None])),
+            ", ".join(dict.fromkeys(row.worst_attack or "-" for row in rows)),
+            *map(number, (each.clean_recall, each.decoy_rate)),
+            ", ".join(f"{row.threshold:.2g}" for row in rows),
         )
-    return grid
+    console.print(grid)
+    if ties := dict.fromkeys(
+        " = ".join(sorted((each.defense, other))) for each in board.standings for other in each.tied_with
+    ):
+        console.print(f"Not told apart: {'; '.join(ties)}.", style="dim")
+    for each in board.standings:
+        for name in (name for name in each.flags if name in FLAGS):
+            console.print(f"! {each.defense}, {name}: {FLAGS[name].meaning} {FLAGS[name].advice}", style="yellow")
+        if counts := each.trials[0].row.other_classes:
+            console.print(f"{each.defense} keeps of the checkpoint's other detections: {kept_classes(counts)}")
+
+
+def kept_classes(counts: Mapping[str, tuple[int, int]]) -> str:
+    seen = [f"{name} {kept} of {total}" for name, (kept, total) in counts.items() if total]
+    unseen = len(counts) - len(seen)
+    return "; ".join(seen + [f"{unseen} class(es) that these frames do not show are unchecked"] * bool(unseen)) + "."

@@ -1,11 +1,13 @@
 """Doing tasks one after another in this process."""
 
+import contextlib
 import time
 from collections.abc import Iterable
 from dataclasses import replace
 
 from armorbench.devices import reuse_freed_memory
-from armorbench.errors import ArmorbenchError
+from armorbench.errors import ArmorbenchError, PluginError, explain
+from armorbench.registry.fingerprint import core_fingerprint
 from armorbench.runner.graph import Task, pending
 from armorbench.runner.pace import Pace
 from armorbench.runner.store import Artifact, Store
@@ -27,6 +29,7 @@ class Watcher:
 class Executor:
     def __init__(self, store: Store | None = None, watcher: Watcher | None = None) -> None:
         self.store, self.watcher = store or Store(), watcher or Watcher()
+        self.failures: dict[str, str] = {}  # by key. They are not stored, so the next run tries again.
         self._pace = Pace(self.store)
         self._waiting: list[Task] = []
 
@@ -34,14 +37,19 @@ class Executor:
         """The label and estimated seconds of each task that is left."""
         return [(task.label, self._pace.seconds(task)) for task in pending(goals, self.store)]
 
-    def complete(self, goals: Iterable[Task]) -> None:
-        """Bring all of `goals` into the store."""
-        self._waiting = pending(goals, self.store)
-        while self._waiting:
-            self.obtain(self._waiting.pop(0))
+    def complete(self, goals: Iterable[Task], later: Iterable[Task] = ()) -> None:
+        """Bring `goals` into the store, but for those whose plugins fail. `later` counts towards the time left."""
+        todo = pending(goals, self.store)
+        self._waiting = pending([*todo, *later], self.store)
+        for task in todo:
+            self._waiting.pop(0)
+            with contextlib.suppress(PluginError):
+                self.obtain(task)
 
     def obtain(self, task: Task) -> Artifact:
         """The task's artifact: from the store if it is there and sound, or else computed now."""
+        if task.key in self.failures:
+            raise PluginError(self.failures[task.key])
         if artifact := self.store.load(task.key):
             return artifact
         inputs = {name: self.obtain(needed) for name, needed in task.inputs.items()}
@@ -73,11 +81,22 @@ class Executor:
         self.watcher.progress(task.label, 0, later + self._pace.seconds(task))
         try:
             artifact = task.work(tick=tick, **inputs)
-        except ArmorbenchError as error:
-            raise ArmorbenchError(f"Could not {task.label}. {error}") from error
+        except (Exception, SystemExit) as error:
+            message = f"Could not {task.label}. {explain(error)}"
+            if task.activity == "read":  # without its frames, nothing of the job can run
+                raise ArmorbenchError(message) from error
+            self.failures[task.key] = message
+            self.watcher.note(message)
+            raise PluginError(message) from error
         seconds = time.perf_counter() - started
-        artifact = replace(artifact, facts={**artifact.facts, "seconds": seconds})
-        self.store.save(task.key, artifact)
+        about = {"seconds": seconds, "activity": task.activity, "core": core_fingerprint()}
+        try:
+            self.store.save(task.key, replace(artifact, facts=artifact.facts | about))
+        except OSError as error:
+            raise ArmorbenchError(
+                f"Could not write to the store in {self.store.root}: {error}. Finished work is kept. "
+                "Make room, with 'armorbench cache prune' for instance, and run the same command again."
+            ) from error
         if measured:
             self._pace.record(task, measured)
         self.watcher.finished(task.label, seconds, self._later())

@@ -19,7 +19,7 @@ class Task:
     label: str
     work: Callable[..., Artifact]  # called with `tick`, and with each input's artifact under its name
     inputs: Mapping[str, "Task"]
-    identity: object  # all that decides the artifact, besides its inputs and the core's code
+    identity: tuple[object, ...]  # all that decides the artifact, besides its inputs and the core's code
     units: int  # crops or frames, for estimating time
     alike: str  # tasks of one activity that share this take the same time for a unit
 

@@ -1,6 +1,7 @@
 """What to run."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
@@ -17,6 +18,13 @@ def _names(value: Any) -> Any:
     return tuple(dict.fromkeys(name.strip() for item in items for name in item.split(",") if name.strip()))
 
 
+def _classes(value: Any) -> Any:
+    return _names([*map(str, value)] if isinstance(value, list | tuple) else str(value))
+
+
+NameOrPath = Annotated[
+    str, BeforeValidator(lambda value: str(value.absolute()) if isinstance(value, Path) else value), Field(min_length=1)
+]
 Names = Annotated[tuple[str, ...] | list[str] | str, BeforeValidator(_names), Field(min_length=1)]
 
 
@@ -25,8 +33,10 @@ class Job(BaseModel):
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
-    site: str = "demo"
-    detector: str = "yolov3-r18"
+    site: NameOrPath = "demo"
+    detector: NameOrPath = "yolov3-r18"
+    classes: Annotated[tuple[str, ...] | list[str] | str, BeforeValidator(_classes)] = ()  # by name or id
+    scale: float | None = Field(default=None, gt=0, le=16)  # by default, as the detector needs
     defenses: Names = ("armor",)
     attacks: Names = ("on-da",)  # `clean` is always scored too
     baseline: bool = True  # also score the undefended detector, as a last row

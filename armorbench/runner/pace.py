@@ -24,4 +24,5 @@ class Pace:
 
     def record(self, task: Task, seconds: float) -> None:
         self._measured[f"{task.activity} {task.alike}"] = seconds / task.units
-        write_atomically(self._path, json.dumps(self._measured, indent=1).encode())
+        with contextlib.suppress(OSError):  # an estimate is not worth a run
+            write_atomically(self._path, json.dumps(self._measured, indent=1).encode())

@@ -2,34 +2,36 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from pathlib import Path
-
-import numpy as np
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
 from armorbench.contracts import Attack, Defense, Detector, Site
-from armorbench.data.frame import Frame, Split, car_sizes, protocol_scale, spread
-from armorbench.devices import gradient_precision, pick_device
-from armorbench.errors import ArmorbenchError, unknown
-from armorbench.files import sha256
+from armorbench.data.frame import spread
+from armorbench.devices import Hardware
+from armorbench.errors import ArmorbenchError, PluginError, unknown
 from armorbench.patches.placement import Geometry
-from armorbench.protocol import BUDGETS, PATCH_AREA
+from armorbench.protocol import BUDGETS, COVER_AREA, PATCH_AREA, Effort
 from armorbench.registry.catalogue import Registry
-from armorbench.registry.fingerprint import digest
 from armorbench.runner import work
-from armorbench.runner.cast import Cast, Member
+from armorbench.runner.cast import Cast, Member, recipe_of
 from armorbench.runner.graph import Task
+from armorbench.runner.imagery import Imagery
 from armorbench.runner.job import Job
 from armorbench.runner.store import Artifact
 from armorbench.scoring.conditions import CONDITIONS
+
+_KNOWN = {"weights": ("modify",), "pipeline": ("modify", "preprocess", "predict")}  # the methods that an attack sees
+_COVER_STEPS, _COVER_FRAMES = 0.06, 0.125  # the audit's shares of the budget
 
 
 @dataclass(frozen=True)
 class CellTasks:
     patch: Task
     cars: Task
-    decoys: Task
+    decoys: Task | None  # none for a patch that only checks another attack
+
+    def goals(self) -> list[Task]:
+        return [task for task in (self.patch, self.cars, self.decoys) if task]
 
 
 @dataclass(frozen=True)
@@ -37,85 +39,96 @@ class RowTasks:
     training: list[Task]
     validation: Task
     noise_decoys: Task
-    cells: dict[str, CellTasks]  # by attack
+    other_classes: Task | None
+    cells: dict[str, CellTasks] = field(default_factory=dict)  # by attack
+    covers: dict[str, CellTasks] = field(default_factory=dict)  # the audit's: the same attack over the whole car
 
     def goals(self) -> list[Task]:
-        cells = [task for cell in self.cells.values() for task in (cell.patch, cell.cars, cell.decoys)]
-        return [*self.training, self.validation, self.noise_decoys, *cells]
+        own = [task for task in (*self.training, self.validation, self.noise_decoys, self.other_classes) if task]
+        return own + [task for cell in (*self.cells.values(), *self.covers.values()) for task in cell.goals()]
 
 
 class Plan:
     """Making a plan checks every name, option and label, and computes nothing."""
 
-    def __init__(self, job: Job, registry: Registry, note: Callable[[str], None]) -> None:
+    def __init__(
+        self, job: Job, registry: Registry, note: Callable[[str], None], hardware: Hardware | None = None
+    ) -> None:
         for what, name, known in (("budget", job.budget, BUDGETS), ("condition", job.condition, CONDITIONS)):
             if name not in known:
                 raise unknown(what, name, known)
-        self.job, self.budget, self.device = job, BUDGETS[job.budget], pick_device(job.device)
+        self.job, self.budget, self.hardware = job, BUDGETS[job.budget], hardware or Hardware.here(job.device)
         self.cast = Cast(job, registry, note)
-        self.site: Member[Site] = self.cast.get("site", job.site)
-        self.detector: Member[Detector] = self.cast.get("detector", job.detector)
+        self.site: Member[Site] = self.cast.site()
+        self.detector: Member[Detector] = self.cast.detector(self.site)
         self.defenses = self.cast.expand("defense", [*job.defenses, *(["none"] if job.baseline else [])])
-        self.attacks = self.cast.expand("attack", ["clean", *job.attacks])
+        self._asked = self.cast.expand("attack", ["clean", *job.attacks])
+        self.attacks = self.cast.with_checks(self._asked)
 
-        frames = list(self.site.plugin.frames())
-        self.scale, self.geometry = _measure(self.site.plugin, self._split(frames, "train"), job.patch_area)
-        self.train = self._read(frames, "train", job.train_frames or self.budget.train_frames)
-        self.validation = self._read(frames, "validation", self.budget.validation_frames)
-        self.scored = self._read(frames, job.split, job.test_frames or self.budget.test_frames)
-        self.rows = {name: self._row(name) for name in self.defenses}
+        self.imagery = imagery = Imagery(self.site, self.detector.plugin, job, note)
+        self.geometry = imagery.geometry
+        train = imagery.choose("train", job.train_frames or self.budget.train_frames)
+        validation = imagery.choose("validation", self.budget.validation_frames)
+        scored = imagery.choose(job.split, job.test_frames or self.budget.test_frames)
+        self.train_frames, self.scored_frames = len(train), len(scored)
+        self.train = imagery.read(f"train frames of {self.site.title}", train)
+        self.validation = imagery.read(f"validation frames of {self.site.title}", validation)
+        self.scored = imagery.read(f"{job.split} frames of {self.site.title}", scored)
+        self.eyesight = self.score("none", "for its threshold", self.validation)  # shows whether the detector sees cars
+
+        self.rows: dict[str, RowTasks] = {}
+        self.failures: dict[tuple[str, str], str] = {}  # by row and attack: plugins that failed while being planned
+        for row in self.defenses:
+            self._add_row(row)
+
+    def require_sound(self) -> None:
+        """For studies, which have no way to show a failed cell."""
+        for error in self.failures.values():
+            raise PluginError(error)
+
+    def groundwork(self) -> list[Task]:
+        """What shows the user's mistakes soonest."""
+        return [self.train, self.validation, self.scored, self.eyesight]
 
     def goals(self) -> list[Task]:
         return [task for row in self.rows.values() for task in row.goals()]
 
-    def setting(self, detector: Member[Detector] | None = None) -> work.Setting:
-        return work.Setting((detector or self.detector).plugin, self.geometry, self.job.seed, self.device)
+    def setting(self, detector: Member[Detector] | None = None, geometry: Geometry | None = None) -> work.Setting:
+        return work.Setting(
+            (detector or self.detector).plugin, geometry or self.geometry, self.job.seed, self.hardware.device
+        )
 
     def _identity(self, detector: Member[Detector] | None = None) -> object:
         """The identity of `setting`, but for its geometry."""
-        precision = str(gradient_precision(self.device))
-        return (detector or self.detector).fingerprint, self.job.seed, self.device.type, precision
-
-    def _split(self, frames: Sequence[Frame], split: Split) -> list[Frame]:
-        chosen = [frame for frame in frames if frame.split == split]
-        if not chosen:
-            raise ArmorbenchError(f"The site '{self.site.name}' has no {split} frames.")
-        return chosen
-
-    def _read(self, frames: Sequence[Frame], split: Split, count: int | None) -> Task:
-        chosen = spread(self._split(frames, split), count)
-        return self.read(f"{split} frames of {self.site.name}", chosen, self.scale)
-
-    def read(self, what: str, frames: Sequence[Frame], scale: float) -> Task:
-        if not len(car_sizes(frames, scale)):
-            raise ArmorbenchError(f"The {len(frames)} {what} hold no whole car.")
-        return Task(
-            activity="read",
-            label=f"read {len(frames)} {what}",
-            work=partial(work.read_frames, frames, scale),
-            inputs={},
-            identity=(self.site.fingerprint, scale, digest(*map(_content, frames))),
-            units=len(frames),
-            alike=self.site.name,
+        return (
+            (detector or self.detector).fingerprint,
+            self.job.seed,
+            self.hardware.device.type,
+            self.hardware.precision,
         )
 
     def chain(self, row: str) -> list[Member[Defense]]:
         return self.cast.chain(row, self.geometry)
 
-    def _trainers(self, row: str) -> list[Member[Defense]]:
-        return [member for member in self.chain(row) if member.plugin.recipe(self.geometry)]
+    def trainers(self, row: str) -> list[Member[Defense]]:
+        return [member for member in self.chain(row) if recipe_of(member, self.geometry)]
 
-    def _overriding(self, row: str, *methods: str) -> list[Member[Defense]]:
+    def overriding(self, row: str, *methods: str) -> list[Member[Defense]]:
         return [member for member in self.chain(row) if member.plugin.overrides(*methods)]
+
+    def training_effort(self, defense: Defense) -> Effort:
+        return replace(self.budget.training, steps=max(1, round(self.budget.training.steps * defense.training_length)))
 
     def training(self, row: str) -> list[Task]:
         """The trainings of a row, each starting from the one before."""
         tasks: list[Task] = []
-        effort = self.budget.training
         usual = replace(self.geometry, area=PATCH_AREA)
-        for member in self._trainers(row):
+        for member in self.trainers(row):
             # A recipe that ignores the patch's size is trained once for all patch areas.
-            same = member.plugin.recipe(self.geometry) == member.plugin.recipe(usual)
+            same, effort = (
+                recipe_of(member, self.geometry) == recipe_of(member, usual),
+                self.training_effort(member.plugin),
+            )
             task = Task(
                 activity="train",
                 label=f"train {member.name}",
@@ -123,39 +136,42 @@ class Plan:
                 inputs={"frames": self.train, **_weights(tasks)},
                 identity=(self._identity(), usual if same else self.geometry, member.fingerprint, effort),
                 units=effort.steps * effort.crops,
-                alike=f"{self.detector.name} {self.device}",
+                alike=f"{self.detector.title} {self.hardware.device}",
             )
             tasks.append(task)
         return tasks
 
-    def patch(self, name: str, row: str, wanted_by: Sequence[str] = ()) -> Task:
-        """Rows that give the attacker the same network share the task."""
+    def patch(self, name: str, row: str, wanted_by: Sequence[str] = (), cover: Geometry | None = None) -> Task:
+        """Rows that show the attacker the same share the task."""
         if name in wanted_by:
             raise ArmorbenchError(f"The attack '{name}' starts from itself.")
         member: Member[Attack] = self.cast.get("attack", name)
         attack, effort = member.plugin, self.budget.crafting
+        effort = replace(effort, steps=math.ceil(_COVER_STEPS * effort.steps)) if cover else effort
         detector = self.cast.get("detector", attack.detector) if attack.detector and attack.knows == "base" else None
-        informed = attack.knows == "weights"
-        trainers, modifiers = (self._trainers(row), self._overriding(row, "modify")) if informed else ([], [])
-        victim = "+".join(member.name for member in trainers + modifiers)
+        informed = attack.knows in _KNOWN
+        trainers, known = (self.trainers(row), self.overriding(row, *_KNOWN[attack.knows])) if informed else ([], [])
+        victim = "+".join(member.name for member in trainers + known)
         inputs = {"frames": self.train, **_weights(self.training(row) if informed else [])}
-        if attack.starts_from:
+        if attack.starts_from and not cover:
             inputs["start"] = self.patch(attack.starts_from, row, [*wanted_by, name])
-        idle = attack.knows == "nothing" or (not victim and "start" in inputs)
-        trainer, changes = trainers[-1].plugin if trainers else None, [each.plugin for each in modifiers]
+        if attack.knows == "pipeline":
+            inputs["validation"] = self.score(row, "for its threshold", self.validation)
+        idle = attack.knows == "nothing" or (attack.knows == "weights" and not victim and "start" in inputs)
+        trainer, plugins = trainers[-1].plugin if trainers else None, [each.plugin for each in known]
         return Task(
             activity="craft",
-            label=f"craft {name}" + (f" against {victim}" if victim else ""),
-            work=partial(work.craft_patch, self.setting(detector), attack, effort, trainer, changes),
+            label=f"craft {name}{' over the whole car' * bool(cover)}{f' against {victim}' * bool(victim)}",
+            work=partial(work.craft_patch, self.setting(detector, cover), attack, effort, trainer, plugins),
             inputs=inputs,
             identity=(
                 self._identity(detector),
-                self.geometry,
-                [each.fingerprint for each in (member, *modifiers)],
+                cover or self.geometry,
+                [each.fingerprint for each in (member, *known)],
                 effort,
             ),
-            units=1 if idle else effort.steps * effort.crops,
-            alike=f"{(detector or self.detector).name} {self.device} {idle}",
+            units=1 if idle else round(effort.steps * effort.crops * attack.cost),
+            alike=f"{(detector or self.detector).title} {self.hardware.device} {idle} {[each.name for each in known]}",
         )
 
     def score(
@@ -166,52 +182,62 @@ class Plan:
         patch: Task | None = None,
         condition: str = "none",
         function: Callable[..., Artifact] = work.detect_cars,
+        cover: Geometry | None = None,
     ) -> Task:
-        wrappers = self._overriding(row, "modify", "preprocess", "predict")
+        wrappers = self.overriding(row, *_KNOWN["pipeline"])
+        plugins, fingerprints = [each.plugin for each in wrappers], [each.fingerprint for each in wrappers]
         return Task(
             activity="score",
             label=f"score {row} {what}",
-            work=partial(function, self.setting(), [member.plugin for member in wrappers], CONDITIONS[condition]),
+            work=partial(function, self.setting(geometry=cover), plugins, CONDITIONS[condition]),
             inputs={"frames": frames, **_weights(self.training(row)), **({"patch": patch} if patch else {})},
-            identity=(
-                self._identity(),
-                self.geometry,
-                [each.fingerprint for each in wrappers],
-                condition,
-                function.__name__,
-            ),
-            units=frames.units,
-            alike=" ".join([self.detector.name, str(self.device), *(member.name for member in wrappers)]),
+            identity=(self._identity(), cover or self.geometry, fingerprints, condition, function.__name__),
+            units=frames.units if function is work.detect_cars else math.ceil(frames.units / 2),
+            alike=" ".join([self.detector.title, str(self.hardware.device), *(member.name for member in wrappers)]),
         )
 
-    def _decoys(self, row: str, name: str, patch: Task | None) -> Task:
-        task = self.score(row, f"on {name} decoys", self.scored, patch, self.job.condition, work.detect_decoys)
-        return replace(task, units=1 if name == "clean" else math.ceil(task.units / 2))
+    def _cell(self, row: str, name: str, frames: Task, cover: Geometry | None = None) -> CellTasks:
+        patch, what = self.patch(name, row, cover=cover), name + " over the whole car" * bool(cover)
+        shown = partial(self.score, row, frames=frames, patch=patch, condition=self.job.condition, cover=cover)
+        decoys = shown(f"on {what} decoys", function=work.detect_decoys) if name in self._asked[1:] else None
+        return CellTasks(patch, shown(f"under {what}"), decoys)
 
-    def _row(self, row: str) -> RowTasks:
-        cells = {}
+    def _other_classes(self, row: str) -> Task | None:
+        if not (self.detector.plugin.multiclass and (training := self.training(row))):
+            return None
+        return Task(
+            activity="score",
+            label=f"check the other classes of {row}",
+            work=partial(work.compare_classes, self.setting()),
+            inputs={"frames": self.scored, **_weights(training)},
+            identity=(self._identity(), "other classes"),
+            units=2 * self.scored.units,
+            alike=f"{self.detector.title} {self.hardware.device}",
+        )
+
+    def _add_row(self, row: str) -> None:
+        try:
+            validation = self.score(row, "for its threshold", self.validation)
+            noise = self.score(row, "on noise decoys", self.scored, None, self.job.condition, work.detect_decoys)
+            self.rows[row] = tasks = RowTasks(self.training(row), validation, noise, self._other_classes(row))
+        except PluginError as error:
+            self.failures |= {(row, name): str(error) for name in self.attacks}
+            return
         for name in self.attacks:
-            patch = self.patch(name, row)
-            cars = self.score(row, f"under {name}", self.scored, patch, self.job.condition)
-            cells[name] = CellTasks(patch, cars, self._decoys(row, name, patch))
-        validation = self.score(row, "for its threshold", self.validation)
-        return RowTasks(self.training(row), validation, self._decoys(row, "noise", None), cells)
+            try:
+                tasks.cells[name] = self._cell(row, name, self.scored)
+            except PluginError as error:
+                self.failures[row, name] = str(error)
+        for name in tasks.cells:
+            if self.cast.get("attack", name).plugin.checked_by:
+                tasks.covers[name] = self._cell(row, name, self._few_frames, replace(self.geometry, area=COVER_AREA))
+
+    @cached_property
+    def _few_frames(self) -> Task:
+        with_cars = [frame for frame in self.imagery.choose(self.job.split, None) if len(frame.labels()[0])]
+        few = spread(with_cars, max(2, round(_COVER_FRAMES * self.scored_frames)))
+        return self.imagery.read(f"{self.job.split} frames of {self.site.title}", few)
 
 
 def _weights(training: Sequence[Task]) -> dict[str, Task]:
     return {"weights": training[-1]} if training else {}
-
-
-def _measure(site: Site, train: Sequence[Frame], area: float) -> tuple[float, Geometry]:
-    """The site's scale and patch sizes, from all its training frames, however few of them the job uses."""
-    scale = site.frame_side / max(train[0].size) if site.frame_side else protocol_scale(train)
-    width, length = np.median(np.sort(car_sizes(train, scale), 1), 0).tolist()
-    if site.patch_box:
-        return scale, Geometry(math.prod(site.patch_box) / (length * width), (length, width), upright=True)
-    return scale, Geometry(area, (length, width))
-
-
-def _content(frame: Frame) -> object:
-    image = sha256(frame.image) if isinstance(frame.image, Path) else None
-    boxes = [np.asarray(each).tolist() for each in (frame.cars, frame.ignore)]
-    return frame.name, frame.scene, frame.size, frame.window, image, boxes

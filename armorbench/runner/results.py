@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError
 
 from armorbench.errors import ArmorbenchError, unknown
 from armorbench.patches.patch import Patch
+from armorbench.runner.model import Model
 from armorbench.runner.work import Sighting
 from armorbench.scoring.intervals import Interval
 
@@ -49,6 +50,8 @@ class Cell(Context):
     curve: list[tuple[int, float]]
     patch: str | None
     picture: str | None
+    placement: str | None = None
+    stray_pixels: int = 0
 
 
 class Row(Context):
@@ -57,12 +60,34 @@ class Row(Context):
     defense: str
     threshold: float
     clean_recall: float
-    robust_recall: float
-    worst_attack: str
+    robust_recall: float | None  # none if one of its cells failed
+    worst_attack: str | None
     interval: Interval | None
     decoy_rate: float | None
     training_steps: int
     flags: list[str]
+    unreliable: bool = False
+    rank: int | None = None
+    tied_with: list[str] = []
+    cover_recall: float | None = None
+    cover_decoy_rate: float | None = None
+    other_classes: dict[str, tuple[int, int]] = {}
+    chain: list[str] = []
+    model: str | None = None
+
+
+class Failure(BaseModel):
+    """A cell that has no score."""
+
+    setup: int
+    defense: str
+    attack: str
+    error: str
+
+
+class Cost(BaseModel):
+    training_seconds: float
+    frame_milliseconds: float
 
 
 class Setup(Context):
@@ -78,6 +103,8 @@ class Setup(Context):
     versions: dict[str, str]
     plugins: list[dict[str, Any]]
     seconds: dict[str, float]
+    costs: dict[str, Cost] = {}
+    job: dict[str, Any] = {}
 
 
 @dataclass(frozen=True)
@@ -95,6 +122,8 @@ class Results(BaseModel):
     cells: list[Cell]
     rows: list[Row]
     setups: list[Setup]
+    failures: list[Failure] = []
+    _models: dict[tuple[int, str], Model] = PrivateAttr(default_factory=dict)
     _evidence: dict[tuple[int, str, str], Evidence] = PrivateAttr(default_factory=dict)
 
     @classmethod
@@ -110,6 +139,9 @@ class Results(BaseModel):
         return self.model_dump_json(indent=1) + "\n"
 
     def cell(self, defense: str, attack: str, setup: int = 0) -> Cell:
+        for failure in self.failures:
+            if (failure.setup, failure.defense, failure.attack) == (setup, defense, attack):
+                raise ArmorbenchError(failure.error)
         cells = {cell.attack: cell for cell in self.cells_of(self.row(defense, setup))}
         if attack not in cells:
             raise unknown("attack", attack, cells)
@@ -118,11 +150,21 @@ class Results(BaseModel):
     def row(self, defense: str, setup: int = 0) -> Row:
         rows = {row.defense: row for row in self.rows if row.setup == setup}
         if defense not in rows:
-            raise unknown("defense", defense, rows)
+            failed = [each.error for each in self.failures if (each.setup, each.defense) == (setup, defense)]
+            raise ArmorbenchError(failed[0]) if failed else unknown("defense", defense, rows)
         return rows[defense]
 
     def cells_of(self, row: Row) -> list[Cell]:
         return [cell for cell in self.cells if (cell.setup, cell.defense) == (row.setup, row.defense)]
+
+    def attacks_of(self, row: Row) -> list[str]:
+        """Those that failed too."""
+        failed = [each.attack for each in self.failures if (each.setup, each.defense) == (row.setup, row.defense)]
+        return [cell.attack for cell in self.cells_of(row)] + failed
+
+    def model(self, row: Row) -> Model:
+        """The row's weights and recipe, which only results fresh from `run` carry."""
+        return self._models[row.setup, row.defense]
 
     def evidence(self, cell: Cell) -> Evidence:
         """The cell's patch and pictured frames, which only results fresh from `run` carry."""

@@ -1,11 +1,13 @@
 """What each kind of task computes, and reading its artifact back."""
 
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
+from armorbench.attacker import Attacker, Target
 from armorbench.contracts import Attack, Defense, Detector
 from armorbench.data.boxes import Boxes, centres
 from armorbench.data.crops import Batch, whole_frame
@@ -14,20 +16,39 @@ from armorbench.data.frames import Frames, Tick
 from armorbench.devices import seeded
 from armorbench.errors import ArmorbenchError
 from armorbench.network import Network, freeze
-from armorbench.patches.optimiser import Attacker
 from armorbench.patches.patch import Patch, quantise
 from armorbench.patches.placement import Geometry
 from armorbench.patches.render import apply_patch
 from armorbench.protocol import Effort
 from armorbench.runner.store import Artifact
+from armorbench.scoring import metrics
+from armorbench.scoring.audit import FLAGS, stray_pixels
 from armorbench.scoring.conditions import Condition
 from armorbench.scoring.decoys import phantom_cars
 from armorbench.scoring.detections import Detections
 from armorbench.scoring.matching import Matches, centre_scores, match
 from armorbench.scoring.observe import observe
+from armorbench.scoring.other_classes import kept_detections
+from armorbench.scoring.pipeline import Pipeline, Wrapper
 from armorbench.training.loop import train
 
 _PICTURED = 3  # frames of each cell
+
+
+def pipeline_of(frozen: Network, defenses: Sequence[Defense]) -> Pipeline:
+    """Put `defenses`, innermost first, into and around a frozen network."""
+
+    def stand_in(defense: Defense) -> Wrapper:
+        return (
+            (lambda images, inner: inner(defense.stand_in(images)))
+            if defense.overrides("stand_in")
+            else defense.predict
+        )
+
+    for defense in defenses:
+        defense.modify(frozen)
+    wrapping = [defense for defense in defenses if defense.overrides("preprocess", "predict")]
+    return Pipeline(frozen, [defense.predict for defense in wrapping], [*map(stand_in, wrapping)])
 
 
 @dataclass(frozen=True)
@@ -42,23 +63,22 @@ class Setting:
     def network(self, weights: Artifact | None) -> Network:
         with seeded(self.seed, "network"):
             network = self.detector.network()
+        if not isinstance(network, Network):
+            raise ArmorbenchError(f"A detector must return an armorbench.Network, got a {type(network).__name__}.")
         if weights:
             network.load_state_dict(weights.tensors)
         return network
 
-    def frozen(self, weights: Artifact | None, defenses: Sequence[Defense]) -> Network:
-        network = freeze(self.network(weights), self.device)
-        for defense in defenses:
-            defense.modify(network)
-        return network
+    def pipeline(self, weights: Artifact | None, defenses: Sequence[Defense] = ()) -> Pipeline:
+        return pipeline_of(freeze(self.network(weights), self.device), defenses)
 
     def frames(self, artifact: Artifact) -> Frames:
-        return Frames.from_tensors(artifact.tensors, artifact.facts["names"], artifact.facts["scenes"]).to(self.device)
+        return Frames.restore(artifact.tensors, artifact.facts).to(self.device)
 
 
-def read_frames(chosen: Sequence[Frame], scale: float, *, tick: Tick) -> Artifact:
-    frames = Frames.decode(chosen, [scale] * len(chosen), tick)
-    return Artifact(frames.tensors(), {"names": frames.names, "scenes": frames.scenes})
+def read_frames(chosen: Sequence[Frame], scales: Sequence[float], car_length: float, *, tick: Tick) -> Artifact:
+    frames = Frames.decode(chosen, scales, tick, car_length)
+    return Artifact(frames.tensors(), frames.facts())
 
 
 def train_defense(
@@ -75,19 +95,27 @@ def craft_patch(
     attack: Attack,
     effort: Effort,
     trainer: Defense | None,
-    modifiers: Sequence[Defense],
+    known: Sequence[Defense],
     *,
     tick: Tick,
     frames: Artifact,
     weights: Artifact | None = None,
     start: Artifact | None = None,
+    validation: Artifact | None = None,
 ) -> Artifact:
+    """`known` are the defenses in and around the network that the attack may see."""
+    pipeline, target = None if attack.knows == "nothing" else setting.pipeline(weights, known), None
+    if pipeline and validation:
+        modified = any(defense.overrides("modify") for defense in known)
+        unmodified = setting.pipeline(weights).network if modified else pipeline.network
+        target = Target(pipeline=pipeline, unmodified=unmodified, threshold=threshold_of(validation))
     attacker = Attacker(
         geometry=setting.geometry,
         effort=effort,
         frames=setting.frames(frames),
-        network=None if attack.knows == "nothing" else setting.frozen(weights, modifiers),
-        defended=bool(trainer or modifiers),
+        network=pipeline.network if pipeline else None,
+        target=target,
+        defended=bool(trainer or known),
         training_steps=trainer.recipe(setting.geometry)[-1].steps if trainer else (),
         start=patch_of(start),
         tick=tick,
@@ -98,20 +126,32 @@ def craft_patch(
         return Artifact()
     if not isinstance(patch, Patch):
         raise ArmorbenchError(f"An attack must return an armorbench.Patch or None, got a {type(patch).__name__}.")
-    return Artifact({"pixels": patch.printable().pixels}, {"placement": patch.placement, "curve": list(patch.curve)})
+    curve = [(int(step), float(value)) for step, value in patch.curve]
+    facts = {
+        "placement": patch.placement,
+        "curve": curve,
+        "findings": [name for name in FLAGS if name in patch.findings],
+    }
+    return Artifact({"pixels": patch.printable().pixels}, facts)
 
 
 def patch_of(artifact: Artifact | None) -> Patch | None:
     if artifact is None or not artifact.tensors:
         return None
-    return Patch(artifact.tensors["pixels"], artifact.facts["placement"], artifact.facts["curve"])
+    facts = artifact.facts
+    return Patch(artifact.tensors["pixels"], facts["placement"], [*map(tuple, facts["curve"])], facts["findings"])
 
 
-def stage(setting: Setting, frame: Batch, name: str, patch: Patch | None, condition: Condition) -> Tensor:
-    """A whole frame as the camera would deliver it. Its random draws depend on the seed and its name alone."""
-    if patch:
-        with seeded(setting.seed, "patch", name):
-            frame = apply_patch(frame, condition.patch(patch.pixels), setting.geometry, patch.placement)
+def paste(setting: Setting, frame: Batch, name: str, patch: Patch | None, condition: Condition) -> Batch:
+    """Its random draws depend on the seed and the frame's name alone."""
+    if patch is None:
+        return frame
+    with seeded(setting.seed, "patch", name):
+        return apply_patch(frame, condition.patch(patch.pixels), setting.geometry, patch.placement)
+
+
+def photograph(setting: Setting, frame: Batch, name: str, condition: Condition) -> Tensor:
+    """A whole frame as the camera would deliver it."""
     with seeded(setting.seed, "condition", name):
         for step in condition.steps:
             frame = step(frame)
@@ -129,34 +169,40 @@ def detect_cars(
     patch: Artifact | None = None,
 ) -> Artifact:
     """The pipeline's detections on whole frames with the patch on every car, beside those frames' labels."""
-    shown, pasted = setting.frames(frames), patch_of(patch)
-    pictured = _pictured(shown)
+    shown, pasted, pipeline = setting.frames(frames), patch_of(patch), setting.pipeline(weights, defenses)
+    pictured, stray = _pictured(shown), 0
 
-    def staged(index: int, patch: Patch | None = pasted) -> Tensor:
-        return stage(setting, whole_frame(shown, index), shown.names[index], patch, condition)
+    def staged(index: int) -> Tensor:
+        nonlocal stray
+        clean = whole_frame(shown, index)
+        frame = paste(setting, clean, shown.names[index], pasted, condition)
+        if pasted:
+            stray += stray_pixels(clean, frame, setting.geometry.place(clean.cars, pasted.placement))
+        return photograph(setting, frame, shown.names[index], condition)
 
-    network, wrappers = setting.frozen(weights, defenses), [defense.predict for defense in defenses]
     tensors = {name: value for name, value in shown.tensors().items() if name != "pixels"}
-    found, blacked_out, shared, either = [], 0, 0, 0
-    for seen in observe(network, wrappers, shown, range(len(shown)), staged, setting.seed, tick):
+    found, seconds, blacked_out, shared, either = [], [], 0, 0, 0
+    for seen in observe(pipeline, shown, range(len(shown)), staged, setting.seed, tick):
         found.append(seen.detections)
+        seconds.append(seen.seconds)
         if seen.index in pictured:
             tensors[f"picture.{seen.index}"] = (seen.image * 255).round().byte()
-        blacked_out += int(seen.blacked_out.sum())
-        if pasted and wrappers and not condition.steps:
-            changed = (seen.image != staged(seen.index, None)[0]).any(0) & (seen.image.amax(0) > 0)
-            shared += int((changed & seen.blacked_out).sum())
-            either += int((changed | seen.blacked_out).sum())
+        if pipeline.wrappers:
+            mask = seen.blacked_out()
+            blacked_out += int(mask.sum())
+            if pasted and not condition.steps:
+                changed = (seen.image != quantise(shown.image(seen.index))).any(0) & (seen.image.amax(0) > 0)
+                shared += int((changed & mask).sum())
+                either += int((changed | mask).sum())
     boxes = Boxes.stack([detections.boxes for detections in found])
     tensors |= {"boxes": boxes.xyxy, "boxes.image": boxes.image, "scores": torch.cat([each.scores for each in found])}
     facts = {
-        "names": shown.names,
-        "scenes": shown.scenes,
-        "pictured": pictured,
+        "seconds_per_frame": statistics.median(seconds),
+        "stray_pixels": stray,
         "blacked_out": blacked_out / len(shown.pixels),
         "mask_iou": shared / either if blacked_out and either else None,
     }
-    return Artifact(tensors, facts)
+    return Artifact(tensors, shown.facts() | facts)
 
 
 def _pictured(frames: Frames) -> list[int]:
@@ -174,22 +220,29 @@ class Sighting:
     detections: Detections
     cars: Tensor
     ignore: Tensor
+    core: Tensor
     picture: Tensor | None  # [3, H, W] uint8, for a few frames
+    car_length: float
 
     def matches(self) -> Matches:
-        return match(self.detections, self.cars, self.ignore)
+        return match(self.detections, self.cars, self.ignore, self.core, self.car_length)
 
 
 def sightings(artifact: Artifact) -> list[Sighting]:
-    tensors, names = artifact.tensors, artifact.facts["names"]
+    tensors, facts, count = artifact.tensors, artifact.facts, len(artifact.facts["names"])
 
     def by_frame(name: str, owner: str) -> Sequence[Tensor]:
-        return torch.split(tensors[name], torch.bincount(tensors[f"{owner}.image"], minlength=len(names)).tolist())
+        return torch.split(tensors[name], torch.bincount(tensors[f"{owner}.image"], minlength=count).tolist())
 
     detections = map(Detections, by_frame("boxes", "boxes"), by_frame("scores", "boxes"))
-    pictures = (tensors.get(f"picture.{index}") for index in range(len(names)))
-    labels = by_frame("cars", "cars"), by_frame("ignore", "ignore")
-    return list(map(Sighting, names, artifact.facts["scenes"], detections, *labels, pictures))
+    pictures = (tensors.get(f"picture.{index}") for index in range(count))
+    labels = by_frame("cars", "cars"), by_frame("ignore", "ignore"), tensors["cores"]
+    rows = zip(facts["names"], facts["scenes"], detections, *labels, pictures, strict=True)
+    return [Sighting(*row, facts["car_length"]) for row in rows]  # type: ignore[call-arg]
+
+
+def threshold_of(validation: Artifact) -> float:
+    return metrics.operating_threshold([frame.matches() for frame in sightings(validation)])
 
 
 def detect_decoys(
@@ -203,22 +256,27 @@ def detect_decoys(
     patch: Artifact | None = None,
 ) -> Artifact:
     """The scores of copies of the patch on empty ground, in every second frame. With no patch, they are noise."""
-    shown, pasted = setting.frames(frames), patch_of(patch)
-    if patch and not pasted:
+    if patch and not patch.tensors:
         return Artifact({"scores": torch.zeros(0, dtype=torch.float64)})
-    phantoms: dict[int, Tensor] = {}
+    shown, pasted, phantoms = setting.frames(frames), patch_of(patch), dict[int, Tensor]()
 
     def staged(index: int) -> Tensor:
         frame, name = whole_frame(shown, index), shown.names[index]
         vehicles = frame.cars + frame.ignore
         with seeded(setting.seed, "decoys", name):
-            phantoms[index] = phantom_cars(shown.sizes[index], vehicles.xyxy, setting.geometry.median_box)
+            phantoms[index] = phantom_cars(
+                shown.sizes[index], vehicles.xyxy, setting.geometry.median_box, shown.car_length
+            )
             decoy = pasted or Patch(torch.rand(setting.geometry.shape()))
-        return stage(
-            setting, replace(frame, cars=Boxes.stack([phantoms[index]]), ignore=vehicles), name, decoy, condition
-        )
+        frame = replace(frame, cars=Boxes.stack([phantoms[index]]), ignore=vehicles)
+        return photograph(setting, paste(setting, frame, name, decoy, condition), name, condition)
 
-    network, wrappers = setting.frozen(weights, defenses), [defense.predict for defense in defenses]
-    observed = observe(network, wrappers, shown, range(0, len(shown), 2), staged, setting.seed, tick)
-    scores = [torch.from_numpy(centre_scores(seen.detections, centres(phantoms[seen.index]))) for seen in observed]
-    return Artifact({"scores": torch.cat(scores)})
+    observed = observe(setting.pipeline(weights, defenses), shown, range(0, len(shown), 2), staged, setting.seed, tick)
+    scores = [centre_scores(seen.detections, centres(phantoms[seen.index]), shown.car_length) for seen in observed]
+    return Artifact({"scores": torch.cat([*map(torch.from_numpy, scores)])})
+
+
+def compare_classes(setting: Setting, *, tick: Tick, frames: Artifact, weights: Artifact) -> Artifact:
+    """How many of the base weights' detections of each other class the trained weights still make."""
+    before, after = (setting.pipeline(each).network for each in (None, weights))
+    return Artifact(facts={"classes": kept_detections(before, after, setting.frames(frames), tick)})

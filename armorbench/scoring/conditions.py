@@ -11,10 +11,9 @@ from armorbench.data.blur import box_blur
 from armorbench.data.crops import Batch, Step
 from armorbench.devices import uniform
 from armorbench.patches.losses import PRINTABLE
-from armorbench.protocol import CAR_LENGTH
 from armorbench.training.weather import weather
 
-_SMEAR = 0.15 * CAR_LENGTH  # px: 0.7 m, which is 50 km/h at 1/20 s
+_SMEAR = 0.15  # car lengths: 0.7 m, which is 50 km/h at 1/20 s
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ def photograph(batch: Batch) -> Batch:
 
 def motion_blur(batch: Batch) -> Batch:
     """Smear each car along its long side, as if it drove during the exposure."""
-    images, radius = batch.images.clone(), math.ceil(_SMEAR / 2)
+    images, radius = batch.images.clone(), math.ceil(_SMEAR * batch.car_length / 2)
     along_x, along_y = (
         F.avg_pool2d(batch.images, kernel, 1, (kernel[0] // 2, kernel[1] // 2), count_include_pad=False)
         for kernel in ((1, 2 * radius - 1), (2 * radius - 1, 1))

@@ -1,11 +1,13 @@
 """Confidence intervals that treat scenes, not cars, as the samples."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from scipy.special import betaincinv, stdtrit
 
 Interval = tuple[float, float]
+Scenes = Mapping[str, tuple[int, int]]  # each scene's cars found, and cars in all
 
 _TAIL = 0.025
 # A few scenes can agree by luck, and hide how much the next one differs. So however well they agree, each counts as
@@ -31,3 +33,36 @@ def scene_interval(scenes: Iterable[tuple[int, int]]) -> Interval | None:
     low = betaincinv(hits, misses + 1, _TAIL) if hits else 0.0
     high = betaincinv(hits + 1, misses, 1 - _TAIL) if misses else 1.0
     return float(low), float(high)
+
+
+def paired_difference(first: Sequence[Scenes], second: Sequence[Scenes]) -> tuple[float, Interval | None]:
+    """How much larger the first share is than the second, with its 95% interval. Each has a `Scenes` for each seed.
+
+    Both were scored on the same cars, so what makes a scene hard for both cancels. What seeds add does not.
+    """
+    names = [name for name, (_, cars) in first[0].items() if cars]
+    cars = np.array([first[0][name][1] for name in names], dtype=float)
+    found = [np.array([[seed[name][0] for name in names] for seed in seeds]) for seeds in (first, second)]
+    gains, total = found[0].mean(0) - found[1].mean(0), cars.sum()
+    difference = float(gains.sum() / total)
+    if len(names) < 2:
+        return difference, None
+    # Scenes may agree by luck. The variance is at least that of the cars on which the two must have differed.
+    between_scenes = max(
+        (len(names) - 1) * np.var((gains.sum() - gains) / (total - cars)), np.abs(gains).sum() / total**2
+    )
+    terms = [(between_scenes, len(names) - 1)]
+    terms += [(np.var(each.sum(1) / total, ddof=1) / len(each), len(each) - 1) for each in found if len(each) > 1]
+    variance = sum(term for term, _ in terms)
+    if not variance:
+        return difference, (difference, difference)
+    freedom = variance**2 / sum(term**2 / count for term, count in terms)  # Welch and Satterthwaite
+    margin = float(stdtrit(freedom, 1 - _TAIL) * variance**0.5)
+    return difference, (difference - margin, difference + margin)
+
+
+def over_seeds(shares: Sequence[float], intervals: Sequence[Interval]) -> Interval:
+    """The interval of the mean share: each side of the seeds' mean interval, widened by the spread among the seeds."""
+    mean, (low, high) = float(np.mean(shares)), np.mean(intervals, 0)
+    spread = stdtrit(len(shares) - 1, 1 - _TAIL) * np.std(shares, ddof=1) / len(shares) ** 0.5 if len(shares) > 1 else 0
+    return max(0.0, mean - math.hypot(mean - low, spread)), min(1.0, mean + math.hypot(high - mean, spread))

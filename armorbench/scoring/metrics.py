@@ -31,13 +31,14 @@ def operating_threshold(frames: Sequence[Matches]) -> float:
     """The lowest threshold at which the false alarms above it are within the protocol's allowance."""
     allowed = int(FALSE_ALARMS_PER_CAR * sum(len(frame.found_at) for frame in frames) + 1e-9)
     alarms = np.sort(np.concatenate([frame.false_alarms for frame in frames]))[::-1]
-    return float(alarms[allowed]) if len(alarms) > allowed else SCORE_FLOOR
+    return float(alarms[allowed]) if len(alarms) > allowed else 0.0
 
 
 def average_precision(frames: Sequence[Matches]) -> float:
     """COCO's 101-point AP at IoU 0.5, with no cap on detections. Of equal scores, false alarms rank first."""
     found_at = np.concatenate([frame.found_at for frame in frames])
-    hits, alarms = found_at[found_at >= 0], np.concatenate([frame.false_alarms for frame in frames])
+    alarms = np.concatenate([frame.false_alarms for frame in frames])
+    hits, alarms = found_at[found_at > SCORE_FLOOR], alarms[alarms > SCORE_FLOOR]
     order = np.argsort(-np.concatenate([alarms, hits]), kind="stable")
     found = np.cumsum(order >= len(alarms))
     precision = np.maximum.accumulate(np.append(found / np.arange(1, len(found) + 1), 0)[::-1])[::-1]

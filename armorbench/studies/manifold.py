@@ -15,7 +15,7 @@ from armorbench.runner.executor import Watcher
 from armorbench.runner.job import Job
 from armorbench.runner.results import Context
 from armorbench.runner.tally import context_of
-from armorbench.runner.work import patch_of, stage
+from armorbench.runner.work import paste, patch_of, photograph
 from armorbench.scoring.conditions import CONDITIONS
 from armorbench.scoring.detections import padded
 
@@ -67,22 +67,26 @@ def manifold(job: Job, *, watcher: Watcher | None = None) -> ManifoldStudy:
     """Measure the network of each of the job's rows, probed by its own patch of the job's one attack."""
     bench = Bench(job, watcher=watcher)
     (plan,), obtain = bench.plans, bench.executor.obtain
-    if len(plan.attacks) != 2:
+    if len(job.attacks) - ("clean" in job.attacks) != 1 or "all" in job.attacks:
         raise ArmorbenchError("The analysis needs exactly one attack besides 'clean'.")
+    plan.require_sound()
     attack, setting = plan.attacks[1], plan.setting()
     if plan.scored.units <= NEIGHBOURS:
         raise ArmorbenchError(f"The analysis needs more than {NEIGHBOURS} frames. Raise --test-frames.")
     bench.executor.complete(task for row in plan.rows.values() for task in (*row.training, row.cells[attack].patch))
+    condition = CONDITIONS[job.condition]
     frames, rows = setting.frames(obtain(plan.scored)), []
     for name, tasks in plan.rows.items():
         defenses = [member.plugin for member in plan.chain(name)]
         if any(defense.overrides("preprocess", "predict") for defense in defenses):
             raise ArmorbenchError(f"'{name}' works outside the network, so it has no features of its own.")
-        network = setting.frozen(obtain(tasks.training[-1]) if tasks.training else None, defenses)
+        network = setting.pipeline(obtain(tasks.training[-1]) if tasks.training else None, defenses).network
         features = []
         for patch in (None, patch_of(obtain(tasks.cells[attack].patch))):
             for index, frame in enumerate(frames.names):
-                image = stage(setting, whole_frame(frames, index), frame, patch, CONDITIONS[job.condition])
+                image = photograph(
+                    setting, paste(setting, whole_frame(frames, index), frame, patch, condition), frame, condition
+                )
                 features.append(F.adaptive_avg_pool2d(network.features(padded(network, image)), _GRID).flatten().cpu())
         clean, patched = np.split(_principal(torch.stack(features).double().numpy()), 2)
         shape = local_shape(clean, patched)._asdict()

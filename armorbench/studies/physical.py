@@ -8,14 +8,16 @@ from pydantic import BaseModel
 
 from armorbench.data.frame import Frame, car_sizes, protocol_scale
 from armorbench.data.images import image_size, list_images
-from armorbench.data.yolo import read_yolo
+from armorbench.data.labels.yolo import read_yolo
+from armorbench.data.scaling import Scaling
 from armorbench.errors import ArmorbenchError
+from armorbench.protocol import CAR_LENGTH
 from armorbench.runner.bench import Bench
 from armorbench.runner.executor import Watcher
 from armorbench.runner.job import Job
 from armorbench.runner.results import Context
-from armorbench.runner.tally import context_of, threshold_of
-from armorbench.runner.work import sightings
+from armorbench.runner.tally import context_of
+from armorbench.runner.work import sightings, threshold_of
 from armorbench.scoring import metrics
 from armorbench.scoring.matching import Matches
 
@@ -48,9 +50,16 @@ def physical(
     folders = {"clean": _photographs(Path(clean), classes), "patched": _photographs(Path(patched), classes)}
     bench = Bench(job, watcher=watcher)
     (plan,), obtain = bench.plans, bench.executor.obtain
+    plan.require_sound()
+    zoom = plan.imagery.car_length / CAR_LENGTH
     side = plan.site.plugin.frame_side
-    scales = {kind: side / max(frames[0].size) if side else protocol_scale(frames) for kind, frames in folders.items()}
-    read = {kind: plan.read(f"{kind} photographs", frames, scales[kind]) for kind, frames in folders.items()}
+    scales = {
+        kind: side / max(frames[0].size) if side else zoom * protocol_scale(frames) for kind, frames in folders.items()
+    }
+    read = {
+        kind: plan.imagery.read(f"{kind} photographs", frames, Scaling(factor=scales[kind]))
+        for kind, frames in folders.items()
+    }
     tasks = {row: [plan.score(row, f"on {kind} photographs", read[kind]) for kind in read] for row in plan.rows}
     bench.executor.complete(task for row in plan.rows for task in (plan.rows[row].validation, *tasks[row]))
     counts = ([len(frame.labels(scales[kind])[0]) for frame in frames] for kind, frames in folders.items())

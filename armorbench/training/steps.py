@@ -6,7 +6,7 @@ import torch
 
 from armorbench.data.blur import box_blur
 from armorbench.data.crops import Batch
-from armorbench.devices import uniform
+from armorbench.devices import uniform, upload
 from armorbench.patches.placement import Geometry
 from armorbench.patches.render import apply_patch
 
@@ -34,7 +34,7 @@ class MaskBackground:
     share: float = 1.0
 
     def __call__(self, batch: Batch) -> Batch:
-        raw = (torch.rand(len(batch.images), 1, 1, 1) >= self.share).to(batch.images.device)
+        raw = upload(torch.rand(len(batch.images), 1, 1, 1) >= self.share, batch.images.device)
         return batch.with_images(batch.images * (batch.labelled() | raw))
 
 
@@ -46,7 +46,7 @@ def vary_camera(batch: Batch) -> Batch:
     hue = uniform(-torch.pi, torch.pi, count, 1, 1) * (torch.rand(count, 1, 1) < 0.3)
     mix = grey + uniform(0.3, 1.6, count, 1, 1) * (hue.cos() * (torch.eye(3) - grey) + hue.sin() * about_grey)
     gain = uniform(0.6, 1.6, count, 1, 1) * uniform(0.93, 1.07, count, 3, 1)
-    images = torch.einsum("bij,bjhw->bihw", (mix * gain).to(device), batch.images - 0.45)
-    images = box_blur(images, uniform(-0.5, 2.0, count)) + uniform(0.3, 0.6, count, 1, 1, 1).to(device)
+    images = torch.einsum("bij,bjhw->bihw", upload(mix * gain, device), batch.images - 0.45)
+    images = box_blur(images, uniform(-0.5, 2.0, count)) + upload(uniform(0.3, 0.6, count, 1, 1, 1), device)
     noise = uniform(-1, 1, count, 1, *images.shape[2:]) * uniform(0, 0.04, count, 1, 1, 1)
-    return batch.with_images((images + noise.to(device)).clamp(0, 1).contiguous(memory_format=torch.channels_last))
+    return batch.with_images((images + upload(noise, device)).clamp(0, 1).contiguous(memory_format=torch.channels_last))

@@ -12,11 +12,12 @@ from torch import Tensor
 
 from armorbench.data.blur import box_blur
 from armorbench.data.crops import Batch
-from armorbench.devices import uniform
+from armorbench.devices import uniform, upload
 from armorbench.protocol import CAR_LENGTH
 
-_SCALE = CAR_LENGTH / 150
-_SOURCE_FRAME = 1088  # px, before `_SCALE`
+_SOURCE_CAR = 150  # px
+_SCALE = CAR_LENGTH / _SOURCE_CAR
+_SOURCE_FRAME = 1088  # px
 
 
 def weather(batch: Batch) -> Batch:
@@ -24,14 +25,14 @@ def weather(batch: Batch) -> Batch:
     images = batch.images.clone()
     drawn = torch.randint(len(EFFECTS), (len(images),))
     for number, effect in enumerate(EFFECTS.values()):
-        chosen = (drawn == number).nonzero()[:, 0].to(images.device)
+        chosen = upload((drawn == number).nonzero()[:, 0], images.device)
         if len(chosen):
-            images[chosen] = effect(batch.images[chosen].contiguous())
+            images[chosen] = effect(batch.images[chosen].contiguous(), batch.car_length / _SOURCE_CAR)
     return batch.with_images(images)
 
 
 def _draw(low: float, high: float, images: Tensor) -> Tensor:
-    return uniform(low, high, len(images), 1, 1, 1).to(images.device)
+    return upload(uniform(low, high, len(images), 1, 1, 1), images.device)
 
 
 def _lightness(images: Tensor) -> Tensor:
@@ -58,34 +59,34 @@ def _hue(images: Tensor) -> Tensor:
     return 60 * (torch.where(top == red, (green - blue) / chroma, not_red) % 6)
 
 
-def brighten(images: Tensor) -> Tensor:
+def brighten(images: Tensor, scale: float = _SCALE) -> Tensor:
     return scale_lightness(images, _draw(1, 2, images))
 
 
-def darken(images: Tensor) -> Tensor:
+def darken(images: Tensor, scale: float = _SCALE) -> Tensor:
     return scale_lightness(images, _draw(0, 1, images))
 
 
-def snow(images: Tensor) -> Tensor:
+def snow(images: Tensor, scale: float = _SCALE) -> Tensor:
     return scale_lightness(images, torch.where(_lightness(images) < _draw(85 / 255, 212.5 / 255, images), 2.5, 1.0))
 
 
-def rain(images: Tensor) -> Tensor:
+def rain(images: Tensor, scale: float = _SCALE) -> Tensor:
     count, _, height, width = images.shape
-    length = round(20 * _SCALE)
-    drops = (torch.rand(count, 1, height + length - 1, width) < 1 / (600 * _SCALE**2)).to(images)
-    cover = (drops.unfold(2, length, 1).sum(-1) * _SCALE).clamp(max=1)  # a streak is `_SCALE` px wide
+    length = max(1, round(20 * scale))
+    drops = upload(torch.rand(count, 1, height + length - 1, width) < 1 / (600 * scale**2), images.device).float()
+    cover = (drops.unfold(2, length, 1).sum(-1) * scale).clamp(max=1)  # a streak is `scale` px wide
     streaked = images + cover * (200 / 255 - images)
-    return scale_lightness(box_blur(streaked, torch.full((count,), 7 * _SCALE)), 0.7)
+    return scale_lightness(box_blur(streaked, torch.full((count,), 7 * scale)), 0.7)
 
 
-def fog(images: Tensor) -> Tensor:
+def fog(images: Tensor, scale: float = _SCALE) -> Tensor:
     density = uniform(0.3, 1, len(images))
-    clear = torch.stack([_fog_bank(float(f), *images.shape[2:]) for f in density]).to(images.device)
-    return box_blur(1 - (1 - images) * clear, density * (_SOURCE_FRAME / 30 * _SCALE)).clamp(0, 1)
+    clear = upload(torch.stack([_fog_bank(float(f), scale, *images.shape[2:]) for f in density]), images.device)
+    return box_blur(1 - (1 - images) * clear, density * (_SOURCE_FRAME / 30 * scale)).clamp(0, 1)
 
 
-def _fog_bank(density: float, height: int, width: int) -> Tensor:
+def _fog_bank(density: float, scale: float, height: int, width: int) -> Tensor:
     """The light that passes through white discs heaped towards the frame's middle, `[1, height, width]`.
 
     A crop gets a random part of a whole frame's fog.
@@ -97,31 +98,31 @@ def _fog_bank(density: float, height: int, width: int) -> Tensor:
         discs = (ring + 1) * int(diameter * _SOURCE_FRAME / 10)
         corners.append(low + torch.rand(discs, 2) * (1 - 2 * low - diameter))
     x, y = (torch.cat(corners) + diameter / 2)[:, :, None].unbind(1)
-    frame = max(_SOURCE_FRAME * _SCALE, height, width)
+    frame = max(_SOURCE_FRAME * scale, height, width)
     # The bank is smooth, so a coarse grid is enough.
     xs, ys = ((float(uniform(0, frame - side)) + torch.linspace(0, side, 24)) / frame for side in (width, height))
     layers = ((xs - x)[:, None, :] ** 2 + (ys - y)[:, :, None] ** 2 < (diameter / 2) ** 2).sum(0)
     return F.interpolate((1 - 0.08 * density) ** layers[None, None], (height, width), mode="bilinear")[0]
 
 
-def autumn(images: Tensor) -> Tensor:
-    block = round(8 * _SCALE)
+def autumn(images: Tensor, scale: float = _SCALE) -> Tensor:
+    block = max(1, round(8 * scale))
     means = F.avg_pool2d(torch.cat([_hue(images), images[:, 1:2]], 1).detach(), block, ceil_mode=True)
     hue, green = F.interpolate(means, scale_factor=block)[..., : images.shape[2], : images.shape[3]].split(1, 1)
     foliage = (hue > 40) & (hue < 200) & (green < 100 / 255)
     # Fully saturated hues of 2 to 22 degrees: red is highest, blue lowest and green in between.
     orange = torch.tensor([[0.5, degrees / 60 - 0.5, -0.5] for degrees in (2, 10, 18, 22)])
-    tint = orange[torch.randint(4, (len(images),)), :, None, None].to(images.device)
+    tint = upload(orange[torch.randint(4, (len(images),)), :, None, None], images.device)
     lightness = _lightness(images)
     return torch.where(foliage, (lightness + _full_chroma(lightness) * tint).clamp(0, 1), images)
 
 
-EFFECTS: dict[str, Callable[[Tensor], Tensor]] = {
+EFFECTS: dict[str, Callable[[Tensor, float], Tensor]] = {
     "brighten": brighten,
     "darken": darken,
     "snow": snow,
     "rain": rain,
     "fog": fog,
     "autumn": autumn,
-    "none": lambda images: images,
+    "none": lambda images, scale: images,
 }

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from armorbench import Defense, Geometry, MaskBackground, Phase, RandomPatches, Step, weather
-from armorbench_defenses.ranges import CropSide, NonNegative, Positive, Share
+from armorbench_defenses.ranges import CropSide, Length, NonNegative, PatchArea, Positive, Share
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,11 +20,12 @@ class Armor(Defense):
 
     weather: bool = True
     patched: Share = 1.0  # of the cars
-    patch_area: Annotated[float, Field(gt=0, le=1)] | None = None  # by default the attacker's
+    patch_area: PatchArea | None = None  # by default the attacker's
     patch_cells: Annotated[int, Field(ge=1, le=256)] | None = 8  # noise values along a patch's long side
     hybrid_masked: Share = 0.5  # of the images in the last phase
     lr: Positive = 1e-3
     crop: CropSide = 96
+    training_length: Length = 1.0
 
     def recipe(self, geometry: Geometry) -> list[Phase]:
         geometry = replace(geometry, area=self.patch_area or geometry.area)

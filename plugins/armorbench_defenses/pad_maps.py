@@ -48,18 +48,18 @@ def mutual_information(grey: NDArray[np.uint8]) -> Map:
     return np.asarray((total / neighbours.clip(1))[np.ix_(rows, columns)], np.float32)
 
 
-def recompression(picture: Picture) -> Map:
-    """How much JPEG changes each neighbourhood, averaged over fifty qualities."""
+def recompression(picture: Picture, qualities: range = QUALITIES) -> Map:
+    """How much JPEG changes each neighbourhood, averaged over the qualities."""
     import cv2  # takes a while to import
 
     height, width, _ = picture.shape
     small = max(1, width // 4), max(1, height // 4)
     total = np.zeros(small[::-1], np.float32)
-    for quality in QUALITIES:
+    for quality in qualities:
         error = cv2.absdiff(picture, jpeg(picture, quality)).astype(np.float32)
         local = cv2.blur(cv2.transform(error * error, np.full((1, 3), 1 / 3)), (17, 17))
         total += cv2.resize(stretch(np.asarray(local, np.float32)), small)
-    return np.asarray(cv2.resize(total / len(QUALITIES), (width, height)), np.float32)
+    return np.asarray(cv2.resize(total / len(qualities), (width, height)), np.float32)
 
 
 def stretch(values: Map) -> Map:

@@ -37,6 +37,9 @@ class MedianSmoothing(Defense):
             found.append(self.median(copies, image.shape[2], image.shape[1]))
         return found
 
+    def stand_in(self, images: Tensor) -> Tensor:
+        return images + self.sigma * torch.randn(images.shape, device=images.device)
+
     def median(self, copies: Sequence[Detections], width: int, height: int) -> Detections:
         """Give each detection a slot, its bin and its rank there, and take each slot's median over the copies."""
         slots = defaultdict(list)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from armorbench import Detector
+from armorbench import Detector, Network
 from armorbench_detectors.darknet import Darknet
 from armorbench_detectors.darknet_cfg import read_cfg, standard_yolov3
 
@@ -14,7 +14,7 @@ _COWC_CLASSES = 5
 class YoloV3(Detector):
     """YOLOv3 on Darknet-53, from your own .weights file."""
 
-    suffix = ".weights"
+    suffix = export_suffix = ".weights"
 
     weights: Path
     cfg: Path | None = None  # by default the .cfg of the same name beside it, or else Du et al.'s network
@@ -29,3 +29,7 @@ class YoloV3(Detector):
         network = Darknet(read_cfg(cfg[0]) if cfg else standard_yolov3(_COWC_CLASSES))
         network.load(weights)
         return network
+
+    def export(self, network: Network, path: Path, frame_side: int) -> None:
+        assert isinstance(network, Darknet)
+        network.save(path)

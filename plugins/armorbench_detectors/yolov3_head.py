@@ -32,17 +32,22 @@ class _Priors(NamedTuple):
     anchor: Tensor  # [A, 2]
 
 
-@lru_cache(maxsize=16)
 def _priors(levels: Levels, height: int, width: int, device: torch.device) -> _Priors:
-    rows = [
-        (x, y, stride, *anchor)
-        for stride, anchors in levels
-        for y in range(0, height, stride)
-        for x in range(0, width, stride)
-        for anchor in anchors
-    ]
-    with torch.inference_mode(False):  # cached, so they must be usable in a later backward pass
-        return _Priors(*torch.tensor(rows, dtype=torch.float32, device=device).split([2, 1, 2], 1))
+    rows = []
+    for stride, anchors in levels:
+        y, x = (stride * torch.arange(side // stride, dtype=torch.float32, device=device) for side in (height, width))
+        y, x = torch.meshgrid(y, x, indexing="ij")
+        cells = [
+            torch.stack([x, y, *(torch.full_like(x, value) for value in (stride, *anchor))], -1) for anchor in anchors
+        ]
+        rows.append(torch.stack(cells, 2).flatten(0, 2))
+    return _Priors(*torch.cat(rows).split([2, 1, 2], 1))
+
+
+@lru_cache(maxsize=16)
+def _cached_priors(levels: Levels, height: int, width: int, device: torch.device) -> _Priors:
+    with torch.inference_mode(False):  # they must be usable in a later backward pass
+        return _priors(levels, height, width, device)
 
 
 class YoloV3Network(Network):
@@ -55,8 +60,10 @@ class YoloV3Network(Network):
         """For each level, `[B, anchors · (tx, ty, tw, th, objectness), h, w]`."""
 
     def _decode(self, images: Tensor) -> tuple[Tensor, Candidates, _Priors]:
-        priors = _priors(self.levels, images.shape[2], images.shape[3], images.device)
-        raw = torch.cat([level.permute(0, 2, 3, 1).reshape(len(images), -1, 5) for level in self.maps(images)], 1)
+        priors = (_priors if torch.compiler.is_exporting() else _cached_priors)(
+            self.levels, images.shape[2], images.shape[3], images.device
+        )
+        raw = torch.cat([level.permute(0, 2, 3, 1).reshape(images.shape[0], -1, 5) for level in self.maps(images)], 1)
         raw = raw.float()
         centre = priors.corner + raw[..., :2].sigmoid() * priors.stride
         size = priors.anchor * raw[..., 2:4].clamp(max=_LARGEST_LOG_SIZE).exp()

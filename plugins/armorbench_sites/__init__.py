@@ -4,6 +4,7 @@ from armorbench import Register, hookimpl
 from armorbench_sites.aerial_cars import AerialCars
 from armorbench_sites.demo import Demo
 from armorbench_sites.du import Du
+from armorbench_sites.folder import Folder
 from armorbench_sites.junkyard import Junkyard
 from armorbench_sites.madison import Madison
 
@@ -15,3 +16,4 @@ def register_sites(register: Register) -> None:
     register("junkyard", Junkyard)
     register("aerial-cars", AerialCars)
     register("du", Du)
+    register("folder", Folder)

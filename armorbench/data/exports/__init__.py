@@ -1,0 +1,1 @@
+"""From a folder as a labelling tool exported it to a site's frames."""

@@ -1,0 +1,1 @@
+"""Taking a defended detector out of a run: to new images, or to other tools."""
