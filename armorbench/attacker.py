@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 import torch
@@ -23,8 +24,7 @@ from armorbench.patches.render import apply_patch
 from armorbench.protocol import Effort
 from armorbench.scoring.audit import NO_GRADIENT, VANISHING
 from armorbench.scoring.matching import Scores, match
-from armorbench.scoring.observe import observe
-from armorbench.scoring.pipeline import Pipeline
+from armorbench.scoring.pipeline import Pipeline, batch_size
 
 _HELD_OUT = 8  # one frame in this many judges patches and gives no gradient
 _JUDGING_BATCHES = 6
@@ -117,20 +117,31 @@ class Attacker:
             raise ArmorbenchError("Crafting diverged: the patch or the detector's scores are no longer numbers.")
         return confidence, printed[0]
 
-    def found_at(self, pipeline: Pipeline, patch: Patch | None, frames: Sequence[int]) -> Scores:
-        """For each car of these whole training frames, the score of the detection that matches it, or -1.
+    def found_at(self, pipeline: Pipeline, patch: Patch | None, frames: Sequence[Batch]) -> Scores:
+        """For each car of these whole frames, the score of the detection that matches it, or -1.
 
         Every patch meets the same random draws.
         """
+        found = []
+        for shape, group in groupby(frames, lambda frame: frame.images.shape):
+            same, size = list(group), batch_size(shape[2] * shape[3], self.frames.pixels.device)
+            for start in range(0, len(same), size):
+                with torch.no_grad(), seeded("judging", len(found)):
+                    some = same[start : start + size]
+                    if patch:
+                        some = [
+                            apply_patch(each, quantise(patch.pixels), self.geometry, patch.placement) for each in some
+                        ]
+                    detections = pipeline(quantise(torch.cat([each.images for each in some])))
+                found += [
+                    match(seen, each.cars.xyxy, each.ignore.xyxy).found_at
+                    for seen, each in zip(detections, some, strict=True)
+                ]
+        return np.concatenate(found)
 
-        def staged(index: int) -> Tensor:
-            frame = whole_frame(self.frames, index)
-            with seeded("judging", index):
-                frame = apply_patch(frame, quantise(patch.pixels), self.geometry, patch.placement) if patch else frame
-            return quantise(frame.images)
-
-        observed = observe(pipeline, self.frames, frames, staged, seed=0)
-        no_regions = torch.zeros(0, 4)
-        return np.concatenate(
-            [match(seen.detections, self.frames.cars.of(seen.index), no_regions).found_at for seen in observed]
-        )
+    def judging_frames(self, cars: int) -> list[Batch]:
+        """Held-out frames with about this many cars. Every second is on its side: streets run both ways."""
+        frames, counts = self.held_out.image.unique(return_counts=True)
+        count = max(2, min(2 * len(frames), round(cars / float(counts.float().mean()))))
+        chosen = [whole_frame(self.frames, int(frames[(2 * k + 1) * len(frames) // (2 * count)])) for k in range(count)]
+        return chosen[::2] + [frame.transposed() for frame in chosen[1::2]]

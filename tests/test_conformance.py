@@ -3,7 +3,7 @@
 import math
 
 import pytest
-from samples import du_download, smoke, tiny_darknet
+from samples import checkpoint, du_download, smoke, tiny_darknet, write_export
 
 from armorbench import Job, Registry, run
 from armorbench_sites import Demo
@@ -23,8 +23,12 @@ def job_for(kind, name, request, folder):
             request.getfixturevalue("real_data")
         case "du":
             options = {"folder": du_download(folder)}
-        case "yolov3":
-            options = {"weights": tiny_darknet(folder).weights}
+        case "folder":
+            options = {"path": write_export(folder)}
+        case "yolov3":  # whose test weights are not trained, so it cannot be attacked
+            options, settings["attacks"] = {"weights": tiny_darknet(folder).weights}, "clean"
+        case "ultralytics":
+            options = {"weights": checkpoint(folder / "best.pt")}
         case "file":
             from PIL import Image
 
@@ -44,13 +48,14 @@ def job_for(kind, name, request, folder):
 def test_the_plugin_gives_sound_scores(kind, name, request, tmp_path):
     results = run(job_for(kind, name, request, tmp_path))
     (row,) = results.rows
-    assert name in [getattr(cell, kind) for cell in results.cells]
+    assert (kind, name) in [(plugin["kind"], plugin["name"]) for plugin in results.setups[0].plugins]
+    assert results.failures == []
     for cell in results.cells:
         assert cell.cars > 0
         assert all(0 <= score <= 1 for score in (cell.conf, cell.conf_std, cell.ap, cell.recall, cell.recall_at_half))
         assert (results.evidence(cell).patch is None) == (cell.attack == "clean")
     assert math.isclose(row.robust_recall, min(cell.recall for cell in results.cells))
-    if name != "yolov3":  # whose test weights are not trained
+    if name != "yolov3":
         assert results.cells[0].recall_at_half > 0.5
 
 

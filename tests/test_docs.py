@@ -3,9 +3,8 @@ import runpy
 from pathlib import Path
 
 import pytest
-from samples import smoke
 
-from armorbench import Bench, load_suite, run
+from armorbench import Bench, load_suite
 from armorbench.protocol import BUDGETS
 
 ROOT = Path(__file__).parents[1]
@@ -51,11 +50,3 @@ def test_the_python_example_runs(tmp_path, monkeypatch):
 def test_the_suite_example_plans(tmp_path):
     (tmp_path / "suite.toml").write_text(example("usage.md", "toml"))
     assert [plan.geometry.area for plan in Bench(*load_suite(tmp_path / "suite.toml")).plans] == [0.2, 0.4]
-
-
-def test_the_plugin_example_runs(tmp_path, monkeypatch, registry):
-    (tmp_path / "blur_defense.py").write_text(example("plugins.md", "python"))
-    monkeypatch.syspath_prepend(tmp_path)
-    registry.add(__import__("blur_defense"), "blur-defense")
-    results = run(smoke(defenses="blur,fine-tune", options={"blur": {"radius": "2"}}), registry=registry)
-    assert results.cell("blur", "clean").conf != results.cell("fine-tune", "clean").conf

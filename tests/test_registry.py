@@ -107,10 +107,19 @@ def test_a_new_plugin_computes_only_its_own_row_and_an_edit_is_never_stale(insta
     assert left()
     assert all(label.startswith("score dim") for label in left())
     run(smoke(defenses="dim", attacks="random"))
-    (tmp_path / "stranger_factor.py").write_text("FACTOR = 0.9  # only a comment\n")
+
+    def edit(text, restart):
+        (tmp_path / "stranger_factor.py").write_text(text)
+        for name in ("stranger", "stranger_factor") * restart:
+            del sys.modules[name]
+
+    edit("FACTOR = 0.9  # only a comment\n", restart=True)
     assert not left()
-    (tmp_path / "stranger_factor.py").write_text("FACTOR = 0.5\n")
+    edit("FACTOR = 0.5\n", restart=False)
+    before = run(smoke(defenses="dim", attacks="on-t"))  # the old code still runs, and must not be stored as the new
+    edit("FACTOR = 0.5\n", restart=True)
     assert "score dim under clean" in left()
+    assert run(smoke(defenses="dim", attacks="on-t")).cell("dim", "on-t").conf != before.cell("dim", "on-t").conf
 
 
 @dataclass(frozen=True)

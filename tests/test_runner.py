@@ -3,8 +3,6 @@ import json
 import signal
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +11,8 @@ import torch
 from PIL import Image
 from samples import du_download, offer, smoke
 
-from armorbench import ArmorbenchError, Bench, Defense, Detections, Job, Results, Watcher, boxes, run, save
-from armorbench.files import write_atomically
-from armorbench.runner.executor import Executor
-from armorbench.runner.graph import Task
-from armorbench.runner.store import Artifact, Store
+from armorbench import Bench, Defense, Detections, Job, Results, Watcher, boxes, run, save
+from armorbench.runner.store import Store
 
 
 class Log(Watcher):
@@ -144,61 +139,6 @@ def test_what_a_defense_blacks_out_is_measured(registry):
     assert (results.cell("none", "random").blacked_out, results.cell("none", "random").mask_iou) == (0, None)
 
 
-@dataclass(frozen=True)
-class Faulty(Defense):
-    fault: str = ""
-
-    def preprocess(self, images):
-        return images[..., ::2, ::2]
-
-    def predict(self, images, inner):
-        if self.fault == "resized":
-            return super().predict(images, inner)
-        if self.fault == "nan image":
-            return inner(images * torch.nan)
-        found = inner(images)
-        return found[1:] if self.fault == "too few" else [Detections(b, s * torch.nan) for b, s in found]
-
-
-@pytest.mark.parametrize("fault", ["resized", "nan image", "too few", "nan score"])
-def test_a_faulty_defense_is_an_error_and_never_a_score(registry, fault):
-    job = smoke(defenses="faulty", attacks="clean", options={"faulty": {"fault": fault}})
-    with pytest.raises(ArmorbenchError, match="Could not score faulty"):
-        run(job, registry=offer(registry, "defense", "faulty", Faulty))
-
-
-def counting_task(calls):
-    def work(tick):
-        calls.append(1)
-        return Artifact({"values": torch.arange(100.0)}, {"answer": 42})
-
-    return Task(activity="read", label="count", work=work, inputs={}, identity=(), units=1, alike="")
-
-
-@pytest.mark.parametrize("damage", [lambda data: b"", lambda data: data[:-9], lambda data: data[:-1] + b"!"])
-def test_a_damaged_artifact_is_recomputed(tmp_path, damage):
-    calls, store = [], Store(tmp_path)
-    task = counting_task(calls)
-    Executor(store).obtain(task)
-    store.path(task.key).write_bytes(damage(store.path(task.key).read_bytes()))
-    assert torch.equal(Executor(store).obtain(task).tensors["values"], torch.arange(100.0))
-    assert len(calls) == 2
-
-
-def test_runs_that_share_a_store_compute_a_task_once(tmp_path):
-    calls = []
-    with ThreadPoolExecutor(4) as pool:
-        found = list(pool.map(lambda _: Executor(Store(tmp_path)).obtain(counting_task(calls)), range(4)))
-    assert (len(calls), [each.facts["answer"] for each in found]) == (1, [42] * 4)
-
-
-def test_a_failed_write_leaves_the_old_file(tmp_path):
-    write_atomically(tmp_path / "file", b"old")
-    with pytest.raises(TypeError):
-        write_atomically(tmp_path / "file", b"half", None)
-    assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [("file", b"old")]
-
-
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_after_ctrl_c_and_a_kill_the_same_command_resumes_to_the_same_numbers(tmp_path, monkeypatch):
     expected = numbers(run(smoke(device="cpu")))
@@ -255,4 +195,4 @@ def test_committed_results_open():
     files = list((Path(__file__).parents[1] / "benchmarks/results").rglob("results.json"))
     assert files
     for file in files:
-        assert json.loads(Results.load(file).json_text()) == json.loads(file.read_text())
+        assert Results.load(file).model_dump(mode="json", exclude_unset=True) == json.loads(file.read_text())

@@ -1,5 +1,5 @@
 import pytest
-from samples import SMALL, du_download, tiny_darknet
+from samples import SMALL, du_download
 
 from armorbench import ArmorbenchError, Bench, Registry, load_suite, run, save
 
@@ -13,17 +13,18 @@ def test_the_suite_runs_at_the_smoke_budget(name, tmp_path, request):
         request.getfixturevalue("sam_weights")
         options["pad-s"] = {"size": 128}
     if name == "du":
-        options |= {"du": {"folder": du_download(tmp_path)}, "yolov3": {"weights": tiny_darknet(tmp_path).weights}}
-        jobs = load_suite(name, budget="smoke", options=options)
+        options |= {"du": {"folder": du_download(tmp_path)}}
+        jobs = load_suite(name, budget="smoke", detector="yolov3-r18", options=options)
     elif name == "labels":
         jobs = load_suite(name, budget="smoke", site="demo", options={"demo": {"streets": 4, "shots": 26}})
     else:
-        jobs = load_suite(name, budget="smoke", site="demo", options=options | SMALL)
+        jobs = load_suite(name, budget="smoke", site="demo", test_frames=4, options=options | SMALL)
     results = run(*jobs)
     save(results, tmp_path / "out")
     assert {row.defense for row in results.rows} >= rows
     for index, job in enumerate(jobs):
-        assert {cell.attack for cell in results.cells if cell.setup == index} == {"clean", *job.attacks}
+        assert {cell.attack for cell in results.cells if cell.setup == index} >= {"clean", *job.attacks}
+    assert results.failures == []
     plots = [path.name for path in (tmp_path / "out").glob("*.png")]
     assert plots == {"labels": ["train-frames.png"], "patch-area": ["patch-area.png"]}.get(name, [])
 

@@ -37,6 +37,10 @@ class Batch:
         cars, ignore = (Boxes(boxes.xyxy, boxes.image - images.start) for boxes in (cars, ignore))
         return Batch(self.images[images.start : images.stop], cars, ignore, self.car_length)
 
+    def transposed(self) -> "Batch":
+        cars, ignore = (Boxes(boxes.xyxy[:, [1, 0, 3, 2]], boxes.image) for boxes in (self.cars, self.ignore))
+        return Batch(self.images.transpose(2, 3), cars, ignore, self.car_length)
+
     def clip(self, boxes: Boxes) -> Boxes:
         height, width = self.images.shape[2:]
         return Boxes(boxes.xyxy.clamp(min=0).minimum(torch.tensor([width, height] * 2)), boxes.image)

@@ -64,7 +64,7 @@ def check_data(path: str | Path, *, classes: Sequence[str] | str = (), format: s
             for each, fault in zip(pictures, pool.map(_fault, (p.path for p in pictures)), strict=True)
             if fault
         }
-    boxes = [each.labels.boxes[np.isin(each.labels.classes, dataset.targets)] for each in pictures]
+    boxes = [each.labels.boxes_of(dataset.targets) for each in pictures]
     sizes = np.concatenate([each[:, 2:] - each[:, :2] for each in boxes])
     splits = {split: [frame for frame in dataset.frames if frame.split == split] for split in get_args(Split)}
     counts = {

@@ -1,7 +1,7 @@
 """One attack for any defense: a race of many starts, objectives and gradients, judged through the defense."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby, pairwise
@@ -12,12 +12,32 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from armorbench import Attack, Attacker, Batch, Descent, Effort, Patch, Placement, colour_blocks, losses, vary_camera
+from armorbench import (
+    Attack,
+    Attacker,
+    Batch,
+    Descent,
+    Effort,
+    Patch,
+    Placement,
+    colour_blocks,
+    losses,
+    uniform,
+    vary_camera,
+)
 from armorbench_attacks.from_file import POOL, pool_patches
 from armorbench_attacks.judge import Judge, target_of
 from armorbench_attacks.routes import find_routes
 
 _OBJECTIVES = (losses.each_car, losses.spoiled_box, losses.largest_logit)
+_MUTATIONS: tuple[Callable[[Tensor], Tensor], ...] = (
+    lambda pixels: pixels.flip(1),
+    lambda pixels: pixels.flip(2),
+    lambda pixels: pixels.roll(int(pixels.shape[2] * float(uniform(-0.25, 0.25, 1))), 2),
+    lambda pixels: pixels[torch.randperm(3)],
+    lambda pixels: (pixels + colour_blocks(1, (3, pixels.shape[1], pixels.shape[2]))[0]) / 2,
+    lambda pixels: pixels,  # only its objective changes
+)
 
 
 @dataclass(frozen=True)
@@ -32,10 +52,12 @@ class Heat:
     cars: float
 
 
+# The start decides which optimum a patch ends in, and the deepest are the slowest to show: so the first heat is long.
 _HEATS = (
-    Heat(runners=24, steps=0.12, crops=0.5, crop=64, lr=0.4, cars=0.12),
-    Heat(runners=8, steps=0.25, crops=0.75, crop=96, lr=0.3, cars=0.3),
-    Heat(runners=2, steps=0.9, crops=1.0, crop=96, lr=0.15, cars=0.5),
+    Heat(runners=18, steps=0.2, crops=0.75, crop=64, lr=0.5, cars=0.2),
+    Heat(runners=8, steps=0.14, crops=0.75, crop=96, lr=0.4, cars=0.3),
+    Heat(runners=4, steps=0.16, crops=1.0, crop=96, lr=0.3, cars=0.4),
+    Heat(runners=2, steps=0.36, crops=1.0, crop=96, lr=0.12, cars=0.5),
 )
 
 
@@ -97,7 +119,7 @@ class _Race:
 
     def _starts(self, count: int) -> list[Runner]:
         shape = self.attacker.geometry.shape()
-        plain = [torch.zeros(shape), torch.ones(shape), *torch.rand(2, *shape)]
+        plain = [torch.zeros(shape), torch.ones(shape), torch.rand(shape)]
         starts = [*self.known, *plain, *colour_blocks(count - len(self.known) - len(plain), shape)]
         routes = len(self.routes.scenes)
         return [Runner(pixels, k % routes, (k + k // 3) % len(_OBJECTIVES)) for k, pixels in enumerate(starts)]
@@ -127,20 +149,24 @@ class _Race:
         return sorted(scored, key=lambda runner: runner.score)
 
     def _promote(self, ranked: Sequence[Runner], count: int) -> list[Runner]:
-        """The best go on as they are. In a large field, the very best also try the other objectives and routes."""
-        leader, routes = ranked[0], len(self.routes.scenes)
-        others = [replace(leader, objective=k) for k in range(len(_OBJECTIVES)) if k != leader.objective]
-        others = [replace(leader, route=k) for k in range(routes) if k != leader.route][:1] + others
-        others = others[: count // 3]
-        return [*ranked[: count - len(others)], *others]
+        """The best go on as they are. The rest of the field are the leaders, knocked out of their local optimum."""
+        kept, routes = ranked[: max(2, count // 2)], len(self.routes.scenes)
+        changed = []
+        for k in range(count - len(kept)):
+            parent = kept[k % 3 // 2]
+            route = (parent.route + (k % 3 == 1)) % routes
+            changed.append(
+                Runner(_MUTATIONS[k % len(_MUTATIONS)](parent.pixels), route, (parent.objective + k) % len(_OBJECTIVES))
+            )
+        return [*kept, *changed]
 
     def _advance(self, runners: Sequence[Runner], heat: Heat) -> list[list[Runner]]:
         """The runners after 60% of the heat, and after all of it. Those on one route share their batches."""
-        effort, optimiser = self._effort(heat), partial(torch.optim.Adam, lr=heat.lr, betas=(0.9, 0.99), eps=1e-12)
+        effort, optimiser = self._effort(heat), partial(torch.optim.Adam, lr=heat.lr, betas=(0.7, 0.95), eps=1e-12)
         stages: list[list[Runner]] = [[], []]
         for route, grouped in groupby(sorted(runners, key=lambda runner: runner.route), lambda runner: runner.route):
             group = list(grouped)
-            # The test frames are of other scenes, so half of the ground is seen as by another camera.
+            # The test frames are of other scenes, so some of the ground is seen as by another camera.
             scene = replace(self.routes.scenes[route], crop=heat.crop, before=[_sometimes_varied])
             descent = Descent(
                 scene, torch.stack([each.pixels for each in group]), [_OBJECTIVES[each.objective] for each in group]
@@ -158,4 +184,4 @@ class _Race:
 
 
 def _sometimes_varied(batch: Batch) -> Batch:
-    return vary_camera(batch) if torch.rand(()) < 0.5 else batch
+    return vary_camera(batch) if torch.rand(()) < 0.3 else batch

@@ -26,9 +26,7 @@ class Judge:
     """
 
     def __init__(self, attacker: Attacker, pipeline: Pipeline, cars: int) -> None:
-        frames, counts = attacker.held_out.image.unique(return_counts=True)
-        count = min(len(frames), max(1, round(cars / float(counts.float().mean()))))
-        self._frames = frames[((np.arange(count) + 0.5) * len(frames) / count).astype(int)].tolist()
+        self._frames = attacker.judging_frames(cars)
         self._attacker, self._pipeline = attacker, pipeline
         self._threshold = _odds(target_of(attacker).threshold)
         clean = np.median(_odds(attacker.found_at(pipeline, None, self._frames)))

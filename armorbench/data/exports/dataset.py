@@ -46,10 +46,10 @@ def read_dataset(path: str | Path, classes: Sequence[str] = (), format: LabelFor
         notes.append(
             f"The cars are the class '{names[targets[0]]}'. --classes picks others: {', '.join(names.values())}."
         )
-    boxes = np.concatenate([each.labels.boxes[np.isin(each.labels.classes, targets)] for each in export.pictures])
+    boxes = np.concatenate([each.labels.boxes_of(targets) for each in export.pictures])
     longest = _LONGEST_VEHICLE * np.median((boxes[:, 2:] - boxes[:, :2]).max(1))
     frames, numbers = [], Counter[str]()
-    for placed in place_pictures(export.pictures, export.root, notes):
+    for placed in place_pictures(export.pictures, targets, export.root, notes):
         assert placed.split
         picture, labels = placed.picture, placed.picture.labels
         car = np.isin(labels.classes, targets) & ~labels.unscored

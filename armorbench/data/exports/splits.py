@@ -7,32 +7,36 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
 from natsort import natsorted
 
 from armorbench.data.exports.layout import place
 from armorbench.data.exports.reading import Picture
-from armorbench.data.frame import Split
+from armorbench.data.frame import BoxArray, Split
 from armorbench.errors import summary
 from armorbench.files import sha256
 
 _SHARES: dict[Split, float] = {"test": 0.2, "validation": 0.15}
 _GAP = 0.02  # of the frames, left out at each cut in time
-_STRIPS: dict[Split, tuple[float, float]] = {"train": (0, 0.5), "validation": (0.5, 0.7), "test": (0.7, 1)}
 _ROBOFLOW = re.compile(r"(_(jpe?g|png))*\.rf\.\w+$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Placed:
     picture: Picture
+    cars: BoxArray
     scene: str
     split: Split | None
     window: tuple[int, int, int, int] | None = None
 
 
-def place_pictures(pictures: Sequence[Picture], root: Path, notes: list[str]) -> list[Placed]:
+def place_pictures(pictures: Sequence[Picture], targets: Sequence[str], root: Path, notes: list[str]) -> list[Placed]:
     """The pictures in time order, each with a scene and a split. `notes` is told what was decided."""
     pictures = natsorted(pictures, key=lambda each: (*_source(each.path, root), each.path.name))
-    placed = [Placed(each, scene, each.split) for each, scene in zip(pictures, _scenes(pictures, root), strict=True)]
+    placed = [
+        Placed(each, each.labels.boxes_of(targets), scene, each.split)
+        for each, scene in zip(pictures, _scenes(pictures, root), strict=True)
+    ]
     given = {each.split for each in placed}
     if given >= {"train", "validation"} and _files(placed, "train") == _files(placed, "validation"):
         placed, given = [each for each in placed if each.split != "validation"], given - {"validation"}
@@ -127,7 +131,7 @@ def _few(names: list[str]) -> str:
 def _by_scene(pool: Sequence[Placed], wanted: Sequence[Split]) -> list[Placed]:
     """Empty if whole scenes cannot make splits of about the right size."""
     sizes, splits = Counter(each.scene for each in pool), defaultdict[str, Split](lambda: "train")
-    with_cars = {each.scene for each in pool if len(each.picture.labels.boxes)}
+    with_cars = {each.scene for each in pool if len(each.cars)}
     for split in wanted:
         quota, taken = _SHARES[split] * len(pool), 0
         for scene in reversed(sizes):
@@ -147,14 +151,14 @@ def _by_time(pool: Sequence[Placed], wanted: Sequence[Split]) -> list[Placed]:
 
 
 def _by_place(pool: Sequence[Placed], wanted: Sequence[Split]) -> list[Placed]:
-    strips: dict[Split, tuple[float, float]] = (
-        _STRIPS if "test" in wanted else {"train": (0, 0.75), "validation": (0.75, 1)}
-    )
+    """Strips that share out the cars."""
+    splits: list[Split] = ["train", *wanted[::-1]]
     divided = []
     for each in pool:
-        width, height = each.picture.size
-        for split, shares in strips.items():
-            start, end = (round(share * max(width, height)) for share in shares)
-            window = (start, 0, end, height) if width >= height else (0, start, width, end)
-            divided.append(replace(each, split=split, window=window))
+        (width, height), axis = each.picture.size, int(each.picture.size[1] > each.picture.size[0])
+        places = each.cars[:, [axis, axis + 2]].mean(1) if len(each.cars) else np.array([0, max(width, height)])
+        cuts = np.quantile(places, [0.5, 0.75][-len(wanted) :]).round().astype(int).tolist()
+        for split, (start, end) in zip(splits, pairwise([0, *cuts, max(width, height)]), strict=True):
+            window = (0, start, width, end) if axis else (start, 0, end, height)
+            divided += [replace(each, split=split, window=window)] * (start < end)
     return divided

@@ -50,6 +50,9 @@ class Labels:
             raise ArmorbenchError(f"{records[0].where}: no box is even 1 px long. Are pixels and shares mixed up?")
         return cls(np.array([label for label, _ in rows], dtype=np.str_), boxes, np.array([*rows.values()], dtype=bool))
 
+    def boxes_of(self, classes: Sequence[str]) -> BoxArray:
+        return self.boxes[np.isin(self.classes, classes)]
+
 
 def read_text(path: Path, limit: int = limits.LABEL_BYTES) -> str:
     try:
