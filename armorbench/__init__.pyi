@@ -51,6 +51,7 @@ from .registry.hooks import hookimpl as hookimpl
 from .report.folder import save as save
 from .report.inspection import check_data as check_data
 from .report.progress import LiveProgress as LiveProgress
+from .report.site.build import report as report
 from .report.terminal import show as show
 from .runner.bench import Bench as Bench
 from .runner.bench import run as run
@@ -63,6 +64,7 @@ from .runner.results import Cell as Cell
 from .runner.results import Results as Results
 from .runner.results import Row as Row
 from .runner.suite import load_suite as load_suite
+from .runner.verify import verify as verify
 from .scoring.detections import Detections as Detections
 from .scoring.detections import Predict as Predict
 from .scoring.pipeline import Pipeline as Pipeline

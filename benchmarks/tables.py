@@ -10,21 +10,13 @@ from functools import cache
 from pathlib import Path
 
 from armorbench import Results, Row
+from armorbench.report.paper import STRESS, TABLE_1
 
 HERE = Path(__file__).parent
 MAIN = ("clean", "random", "on-t", "on-da")
 AREAS = {"": "ours, area 0.30", "-small": "ours, area 0.12"}
 
 # Conf as the ARMOR paper reports it.
-PAPER_1 = {
-    "none": (0.83, 0.62, 0.14, 0.14),
-    "fine-tune": (0.96, 0.87, 0.36, 0.14),
-    "smoothing": (0.91, 0.46, 0.31, 0.30),
-    "pad": (0.94, 0.87, 0.48, 0.14),
-    "pad-s": (0.96, 0.78, 0.48, 0.17),
-    "shield": (0.96, 0.90, 0.42, 0.14),
-    "armor": (0.92, 0.87, 0.73, 0.62),
-}
 PAPER_2 = {
     "plain": (0.89, 0.18, 0.11),
     "wt": (0.96, 0.36, 0.14),
@@ -32,16 +24,6 @@ PAPER_2 = {
     "wt-rp-bm": (0.81, 0.76, 0.59),
     "wt-rp-hb": (0.94, 0.78, 0.49),
     "armor": (0.92, 0.73, 0.62),
-}
-PAPER_STRESS = {
-    "on-da": 0.62,
-    "on-da-sgd": 0.66,
-    "on-da-raw": 0.57,
-    "on-da-prob": 0.57,
-    "on-da-mean": 0.52,
-    "on-da-rand": 0.48,
-    "off-t": 0.78,
-    "off-da": None,
 }
 TRIO = ("none", "fine-tune", "armor")
 PAPER_3 = {  # for each of `TRIO`
@@ -135,7 +117,7 @@ def table_1() -> str:
                 *(scores(f"table-1{area}", name, MAIN) for area in AREAS),
                 figures(*(load(f"table-1{area}").cell(name, "on-da").ap for area in AREAS)),
             ]
-            for name, paper in PAPER_1.items()
+            for name, paper in TABLE_1.items()
         ),
     )
 
@@ -179,7 +161,7 @@ def stress() -> str:
                 figures(*(load("stress").cell(name, attack).conf for name in TRIO)),
                 scores("stress-small", "armor", [attack]),
             ]
-            for attack, paper in PAPER_STRESS.items()
+            for attack, paper in STRESS.items()
         ),
     )
 

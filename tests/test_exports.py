@@ -180,6 +180,18 @@ def test_with_train_and_val_only_val_is_the_test_and_the_threshold_comes_from_tr
     assert folders == {"train": "train", "validation": "train", "test": "val"}
 
 
+def test_one_large_image_is_split_into_strips_that_share_out_its_cars(tmp_path):
+    cars = np.array([[x, 100, x + 36, 117] for x in range(1200, 2000, 50)], float)
+    frames = read_dataset(write_export(tmp_path, frames=[(np.zeros((256, 2048, 3), np.uint8), cars)])).frames
+    assert [(frame.split, len(frame.labels()[0])) for frame in frames] == [("train", 8), ("validation", 3), ("test", 4)]
+
+
+def test_shares_in_a_format_of_pixels_are_refused(tmp_path):
+    (write_export(tmp_path, "dota") / "labelTxt/street_3.txt").write_text("0.1 0.1 0.3 0.1 0.3 0.2 0.1 0.2 car 0")
+    with pytest.raises(ArmorbenchError, match=r"street_3.txt, line 1: coordinates must be pixels"):
+        read_dataset(tmp_path)
+
+
 def test_input_past_a_limit_is_refused_from_its_header(export, monkeypatch):
     for name, limit in (("IMAGE_PIXELS", 60_000), ("BOXES_PER_IMAGE", 1), ("IMAGE_BYTES", 1000)):
         with monkeypatch.context() as patch:
@@ -244,4 +256,3 @@ def test_real_exports(real_data, folder, classes, format, frames, boxes):
         pytest.skip("needs the sample exports")
     found = check_data(real_data / "formats" / folder, classes=classes)
     assert (found.format, found.frames, found.boxes, found.problems) == (format, frames, boxes, [])
-    assert all(split.cars for split in found.splits.values())

@@ -89,7 +89,7 @@ def test_box_blur_of_whole_width_is_a_mean_and_up_to_one_changes_nothing():
 
 
 @given(
-    rows=st.lists(st.tuples(st.integers(0, 9), *[st.floats(0, 1)] * 4), max_size=5),
+    rows=st.lists(st.tuples(st.integers(0, 9), *[st.floats(0, 1)] * 4), max_size=5, unique_by=lambda row: row[0]),
     bom=st.sampled_from(["", "\ufeff"]),
     gap=st.sampled_from([" ", "\t", "   "]),
     end=st.sampled_from(["\n", "\r\n", " \n\n", "\r"]),

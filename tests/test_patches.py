@@ -150,7 +150,7 @@ def test_the_best_patch_is_kept_rather_than_the_last(attacker):
 
 
 def test_held_out_frames_give_no_gradient(attacker):
-    fitted, held_out = attacker._split()
+    fitted, held_out = attacker.fitted, attacker.held_out
     assert len(fitted) > len(held_out) > 0
     assert not set(fitted.image.tolist()) & set(held_out.image.tolist())
 
@@ -165,7 +165,7 @@ def test_each_penalty_pulls_its_way(attacker):
 
         with seeded(0):
             optimise(replace(attacker, effort=Effort(10, 2)), optimiser=spy, **weights)
-        return losses.total_variation(last[0].detach()), losses.non_printability(last[0].detach())
+        return losses.total_variation(last[0][0].detach()), losses.non_printability(last[0][0].detach())
 
     free = penalties(tv=0, nps=0)
     assert penalties(tv=100, nps=0)[0] < free[0] / 2

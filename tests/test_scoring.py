@@ -29,7 +29,7 @@ def random_frame(cars):
     near = torch.cat([truth, truth, ignore])
     guesses = torch.cat([near + torch.randn_like(near) * 2.5, scattered(cars)])
     kept = (torch.rand(len(guesses)) < 0.8) & (boxes.sizes(guesses) > 0).all(1)
-    return Detections(guesses[kept], torch.rand(len(guesses))[kept]), truth, ignore
+    return Detections(guesses[kept], 0.02 + 0.9 * torch.rand(len(guesses))[kept]), truth, ignore
 
 
 def coco_ap(frames):
@@ -87,7 +87,7 @@ def test_the_threshold_is_the_lowest_within_the_false_alarm_allowance(cars, alar
     frames = [Matches(np.ones(cars), np.ones(cars), np.array(alarms))]
     threshold = metrics.operating_threshold(frames)
     assert metrics.false_alarms(frames, threshold) * 40 <= cars
-    assert threshold == 0.01 or metrics.false_alarms(frames, threshold - 1e-6) * 40 > cars
+    assert threshold == 0 or metrics.false_alarms(frames, threshold - 1e-6) * 40 > cars
 
 
 @given(seeds)

@@ -39,7 +39,7 @@ def test_du_is_padded_and_scored_in_its_own_geometry(tmp_path):
 
     plan = Bench(Job(site="du", options={"du": {"folder": tmp_path}})).plans[0]
     patches = plan.geometry.on(plan.setting().frames(plan.train.work(tick=lambda done: None)).cars)
-    assert plan.scale == 1
+    assert plan.imagery.scale == 1
     np.testing.assert_allclose(patches.size, np.broadcast_to([9.41, 7.53], patches.size.shape), atol=0.01)
     assert not patches.angle.any()
 

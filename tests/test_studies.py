@@ -10,7 +10,7 @@ from samples import SMOKE, batch_of, smoke, write_labelled
 
 from armorbench import ArmorbenchError, Bench, physical, print_patch, run, save
 from armorbench.data.crops import whole_frame
-from armorbench.runner.work import patch_of, stage
+from armorbench.runner.work import paste, patch_of, photograph
 from armorbench.scoring.conditions import CONDITIONS, motion_blur
 from armorbench.studies.manifold import local_shape
 
@@ -61,7 +61,10 @@ def photographs(request, tmp_path_factory):
     frames, patch = plan.setting().frames(obtain(plan.scored)), patch_of(obtain(plan.patch("on-t", "none")))
     for folder, pasted in (("clean", None), ("patched", patch)):
         for index, name in enumerate(frames.names):
-            image = stage(plan.setting(), whole_frame(frames, index), name, pasted, CONDITIONS[request.param])
+            setting, condition = plan.setting(), CONDITIONS[request.param]
+            image = photograph(
+                setting, paste(setting, whole_frame(frames, index), name, pasted, condition), name, condition
+            )
             large = torch.nn.functional.interpolate(image, scale_factor=2)[0].permute(1, 2, 0)
             files = root / folder / f"{name}.PNG", root / folder / f"yolo-labels/{name}.txt"
             write_labelled(*files, (large * 255).byte().numpy(), frames.cars.of(index).numpy() * 2)

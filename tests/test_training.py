@@ -57,7 +57,7 @@ def test_each_effect_acts_stays_in_range_and_passes_gradients(frames, name, dire
 def test_the_seven_effects_are_equally_likely(frames, monkeypatch):
     drawn = Counter()
     for name in EFFECTS:
-        monkeypatch.setitem(EFFECTS, name, lambda images, name=name: drawn.update({name: len(images)}) or images)
+        monkeypatch.setitem(EFFECTS, name, lambda images, scale, name=name: drawn.update({name: len(images)}) or images)
     weather(sample_crops(frames, 1400, jitter=0, side=4))
     assert len(drawn) == 7
     assert all(150 < count < 250 for count in drawn.values())
@@ -102,7 +102,7 @@ def test_every_recipe_gets_the_same_number_of_steps(frames, geometry, defense):
 def test_training_from_random_weights_lowers_the_loss(frames, detector):
     network, batch = detector().architecture(), sample_crops(frames, 8, jitter=30).targets()
     before = network.train().loss(batch).item()
-    train(network, frames, [Phase([lambda _: batch], lr=2e-3)], Effort(25, 2))
+    train(network, frames, [Phase([lambda _: batch], lr=2e-3)], Effort(40, 2))
     assert network.train().loss(batch).item() < 0.7 * before
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from armorbench.cli import cache, data, deploy, listing, plugin, run, studies
+from armorbench.cli import cache, data, deploy, listing, plugin, publish, run, studies
 from armorbench.errors import ArmorbenchError
 
 app = typer.Typer(
@@ -18,6 +18,8 @@ app = typer.Typer(
 app.command("run")(run.run)
 app.command("list")(listing.list_plugins)
 app.add_typer(data.app, name="data")
+app.command("report")(publish.report)
+app.command("verify")(publish.verify)
 app.command("export")(deploy.export)
 app.command("predict")(deploy.predict)
 app.add_typer(plugin.app, name="plugin")

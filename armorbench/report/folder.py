@@ -15,8 +15,9 @@ from armorbench.markup import csv_value
 from armorbench.patches.placement import Geometry
 from armorbench.registry.fingerprint import digest
 from armorbench.report.pictures import picture
-from armorbench.report.plots import sweep_plots
+from armorbench.report.plots import png, sweep, sweeps
 from armorbench.runner.model import Recipe
+from armorbench.runner.ranking import rank
 from armorbench.runner.results import Results
 from armorbench.runner.store import Store
 
@@ -44,7 +45,9 @@ def csv_text(lines: Sequence[Mapping[str, object]]) -> str:
 
 def save(results: Results, folder: str | Path) -> Path | None:
     """Write the results' files into `folder`. See `write_folder` for what was there before."""
-    files = {"results.csv": as_csv(results).encode(), **dict(sweep_plots(results))}
+    files = {"results.csv": as_csv(results).encode()}
+    if len(found := list(sweeps(rank(results)))) == 1:
+        files[f"{found[0][0].replace('_', '-')}.png"] = png(sweep(*found[0]))
     for cell in results.cells:
         patch = results.evidence(cell).patch
         if cell.patch and patch:

@@ -2,19 +2,18 @@
 
 import io
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import cycle
 from typing import TYPE_CHECKING
 
 from armorbench.report.terminal import site_title
-from armorbench.runner.results import Results, Row
+from armorbench.runner.ranking import Board, Standing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_SWEEPS = {"patch_area": "patch area (share of the car's box)", "train_frames": "labelled training frames"}
-_SUBJECTS = ("site", "detector")
-_MARKERS = "osD^vPX*"
+SWEEPS = {"patch_area": "patch area (share of the car's box)", "train_frames": "labelled training frames"}
+_MARKERS = "osD^vPX*<>ph"
 
 
 def new_figure(width: float, height: float) -> "Figure":
@@ -29,37 +28,64 @@ def png(figure: "Figure") -> bytes:
     return file.getvalue()
 
 
-def sweep_plots(results: Results) -> Iterator[tuple[str, bytes]]:
-    """A file name and a plot for each setting in which, and in which alone, the results' jobs differ."""
-    fixed = {
-        (s.budget, s.split, s.condition, s.seed, *(p["fingerprint"] for p in s.plugins if p["kind"] in _SUBJECTS))
-        for s in results.setups
-    }
-    varied = [name for name in _SWEEPS if len({getattr(setup, name) for setup in results.setups}) > 1]
-    if len(fixed) == 1 and len(varied) == 1:
-        yield f"{varied[0].replace('_', '-')}.png", _sweep(results, varied[0])
+def _plain(name: str) -> str:
+    """Matplotlib would take `$` for mathematics, and leave a name that starts with `_` out of a legend."""
+    return " " + name.replace("$", r"\$")
 
 
-def _sweep(results: Results, setting: str) -> bytes:
-    lines: dict[str, list[Row]] = defaultdict(list)
-    for row in sorted(results.rows, key=lambda row: getattr(row, setting)):
-        if row.robust_recall is not None:
-            lines[row.defense].append(row)
-    figure, first = new_figure(9, 3.8), results.setups[0]
+def sweeps(boards: Sequence[Board]) -> Iterator[tuple[str, list[Board]]]:
+    """Each setting in which, and in which alone, some of the boards differ; and those boards."""
+    for setting in SWEEPS:
+        groups: dict[object, dict[float, Board]] = defaultdict(dict)
+        for board in boards:
+            fixed = board.setup.model_dump(
+                include={"budget", "protocol", "split", "condition", "scored_frames", *SWEEPS} - {setting}
+            )
+            subjects = [each["fingerprint"] for each in board.setup.plugins if each["kind"] in ("site", "detector")]
+            groups[str((fixed, subjects, sorted(board.attacks)))][getattr(board.setup, setting)] = board
+        yield from ((setting, [group[x] for x in sorted(group)]) for group in groups.values() if len(group) > 1)
+
+
+def sweep(setting: str, boards: Sequence[Board]) -> "Figure":
+    lines: dict[str, dict[float, Standing]] = defaultdict(dict)
+    for board in boards:
+        for standing in (each for each in board.standings if each.robust_recall is not None):
+            lines[standing.defense][getattr(board.setup, setting)] = standing
+    figure, first = new_figure(9, 3.8), boards[0].setup
     recall, decoys = figure.subplots(1, 2, sharey=True)
-    for (defense, rows), marker in zip(lines.items(), cycle(_MARKERS)):
-        x = [getattr(row, setting) for row in rows]
-        (line,) = recall.plot(x, [row.robust_recall for row in rows], marker=marker, label=defense)
+    for (defense, points), marker in zip(lines.items(), cycle(_MARKERS)):
+        x, rows = list(points), points.values()
+        (line,) = recall.plot(x, [row.robust_recall for row in rows], marker=marker, label=_plain(defense))
         low, high = zip(*(row.interval or (row.robust_recall,) * 2 for row in rows), strict=True)
         recall.fill_between(x, low, high, color=line.get_color(), alpha=0.15, linewidth=0)
         decoys.plot(x, [row.decoy_rate for row in rows], marker=marker)
     for axes, title in ((recall, "robust recall, with its 95% interval"), (decoys, "decoy rate (lower is better)")):
-        axes.set(title=title, xlabel=_SWEEPS[setting], ylim=(-0.03, 1.03))
+        axes.set(title=title, xlabel=SWEEPS[setting], ylim=(-0.03, 1.03))
         axes.set_xscale("log" if setting == "train_frames" else "linear")
-        ticks = sorted({getattr(setup, setting) for setup in results.setups})
+        ticks = [getattr(board.setup, setting) for board in boards]
         axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
         axes.minorticks_off()
         axes.grid(alpha=0.25)
     figure.legend(loc="outside right center", frameon=False)
-    figure.suptitle(f"{site_title(first)}, {first.detector}, budget {first.budget}", parse_math=False)
-    return png(figure)
+    figure.suptitle(_plain(f"{site_title(first)}, {first.detector}, budget {first.budget}"))
+    return figure
+
+
+def trade_off(board: Board, against: Callable[[Standing], float | None], label: str, log: bool = False) -> "Figure":
+    """Robust recall against another figure of each row."""
+    figure = new_figure(5.2, 4.6)
+    axes = figure.subplots()
+    for standing, marker in zip(board.standings, cycle(_MARKERS)):
+        if (x := against(standing)) is not None and (y := standing.robust_recall) is not None:
+            low, high = standing.interval or (y, y)
+            errors = [[max(0, y - low)], [max(0, high - y)]]
+            axes.errorbar(
+                x, y, errors, marker=marker, markersize=7, linewidth=0, elinewidth=0.8, label=_plain(standing.defense)
+            )
+    axes.set(xlabel=label, ylabel="robust recall", ylim=(-0.03, 1.03), xscale="log" if log else "linear")
+    if log:
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_formatter(lambda x, _: f"{x:g}" if f"{x:e}"[0] in "25" else "")
+    axes.grid(alpha=0.25)
+    figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize=9, columnspacing=0.5, handletextpad=0)
+    return figure

@@ -99,7 +99,7 @@ def _show_board(board: Board, console: Console) -> None:
             each.defense + " !" * bool(each.flags),
             "failed" if each.robust_recall is None else number(each.robust_recall),
             "-".join(map(number, each.interval or [None])),
-            ", ".join(dict.fromkeys(row.worst_attack or "-" for row in rows)),
+            ", ".join(dict.fromkeys(trial.worst.attack if trial.worst else "-" for trial in each.trials)),
             *map(number, (each.clean_recall, each.decoy_rate)),
             ", ".join(f"{row.threshold:.2g}" for row in rows),
         )

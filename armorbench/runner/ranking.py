@@ -1,13 +1,13 @@
 """Ranking rows: only those that can be compared, with their seeds combined, and with ties."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import mean
 
 from armorbench.runner.results import Cell, Results, Row, Setup
 from armorbench.scoring.audit import FLAGS
-from armorbench.scoring.intervals import Interval, Scenes, over_seeds, paired_difference
+from armorbench.scoring.intervals import Interval, Scenes, lowest, over_seeds, paired_difference
 
 
 @dataclass(frozen=True)
@@ -16,14 +16,51 @@ class Trial:
 
     results: Results
     row: Row
+    challenges: Sequence["Trial"] = ()  # runs of the same row under someone's own patch
 
     @property
     def setup(self) -> Setup:
         return self.results.setups[self.row.setup]
 
     @property
-    def cells(self) -> dict[str, Cell]:
-        return {cell.attack: cell for cell in self.results.cells_of(self.row)}
+    def cells(self) -> list[Cell]:
+        return self.results.cells_of(self.row)
+
+    @property
+    def worst(self) -> Cell | None:
+        cells = (cell for trial in (self, *self.challenges) for cell in trial.cells)
+        return min(cells, key=lambda cell: cell.recall) if self.row.worst_attack else None
+
+    @property
+    def interval(self) -> Interval | None:
+        return lowest([trial.row.interval for trial in (self, *self.challenges)])
+
+    @property
+    def attacks(self) -> list[str]:
+        return self.results.attacks_of(self.row)
+
+    @property
+    def is_challenge(self) -> bool:
+        files = {each["name"] for each in self.setup.plugins if "file" in (each["name"], each.get("of"))}
+        return {"clean"} < set(self.attacks) <= {"clean", *files}
+
+    def conditions(self) -> tuple[object, ...]:
+        """Scores can be compared where this is the same."""
+        detector = next(plugin for plugin in self.setup.plugins if plugin["kind"] == "detector")
+        context = self.setup.model_dump(
+            include={"site", "detector", "budget", "protocol", "split", "condition", "patch_area"}
+        )
+        return *context.values(), self.setup.data, str(detector.get("files"))
+
+    def identity(self) -> str:
+        """Tells apart rows that share a name, but not their options."""
+        return str(
+            [
+                each["options"]
+                for each in self.setup.plugins
+                if each["kind"] == "defense" and each["name"] in self.row.chain
+            ]
+        )
 
 
 @dataclass(frozen=True)
@@ -46,7 +83,7 @@ class Standing:
         return any(FLAGS[flag].unreliable for flag in self.flags if flag in FLAGS)
 
     def scenes(self) -> list[Scenes]:
-        return [trial.cells[trial.row.worst_attack].scenes for trial in self.trials if trial.row.worst_attack]
+        return [trial.worst.scenes for trial in self.trials if trial.worst]
 
 
 @dataclass(frozen=True)
@@ -59,29 +96,37 @@ class Board:
 
 
 def rank(*results: Results) -> list[Board]:
-    """A board for each set of conditions. Of two rows with the same name and seed, the later counts."""
-    groups: dict[object, dict[str, dict[int, Trial]]] = defaultdict(lambda: defaultdict(dict))
-    for trial in (Trial(each, row) for each in results for row in each.rows):
-        groups[_conditions(trial)][trial.row.defense][trial.row.seed] = trial
+    """A board for each set of conditions and attacks. Of two runs of one row with one seed, the worse counts."""
+    trials = [Trial(each, row) for each in results for row in each.rows]
+
+    def same(trial: Trial) -> object:
+        return trial.conditions(), trial.row.defense, trial.identity(), trial.row.seed
+
+    challenges = defaultdict(list)
+    for trial in (trial for trial in trials if trial.is_challenge):
+        challenges[same(trial)].append(trial)
+    challenged = {same(trial) for trial in trials if not trial.is_challenge}
+    groups: dict[object, dict[tuple[str, str], dict[int, Trial]]] = defaultdict(lambda: defaultdict(dict))
+    for trial in (trial for trial in trials if not (trial.is_challenge and same(trial) in challenged)):
+        seeds = groups[trial.conditions(), frozenset(trial.attacks)][trial.row.defense, trial.identity()]
+        trial = trial if trial.is_challenge else replace(trial, challenges=challenges[same(trial)])
+        seeds[trial.row.seed] = min(
+            seeds.get(trial.row.seed, trial), trial, key=lambda each: each.worst.recall if each.worst else 2
+        )
     boards = []
     for rows in groups.values():
-        standings = [_combined(name, [*trials.values()]) for name, trials in rows.items()]
+        standings, uses = [], Counter[str]()
+        for (name, _), seeds in rows.items():
+            uses[name] += 1
+            standings.append(_combined(name + f" ({uses[name]})" * (uses[name] > 1), [*seeds.values()]))
         first = standings[0].trials[0]
-        boards.append(Board(first.setup, first.results.attacks_of(first.row), _ranked(standings)))
+        boards.append(Board(first.setup, first.attacks, _ranked(standings)))
     return boards
 
 
-def _conditions(trial: Trial) -> object:
-    setup = trial.setup
-    detector = next(plugin for plugin in setup.plugins if plugin["kind"] == "detector")
-    context = setup.model_dump(include={"site", "detector", "budget", "protocol", "split", "condition", "patch_area"})
-    return *context.values(), setup.data, str(detector.get("files")), frozenset(trial.results.attacks_of(trial.row))
-
-
 def _combined(defense: str, trials: list[Trial]) -> Standing:
-    rows = [trial.row for trial in trials]
-    recalls = [row.robust_recall for row in rows if row.robust_recall is not None]
-    intervals, decoys = [row.interval for row in rows if row.interval], [row.decoy_rate for row in rows]
+    rows, recalls = [trial.row for trial in trials], [trial.worst.recall for trial in trials if trial.worst]
+    intervals, decoys = [trial.interval for trial in trials if trial.interval], [row.decoy_rate for row in rows]
     return Standing(
         defense=defense,
         trials=trials,

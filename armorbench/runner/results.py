@@ -103,6 +103,7 @@ class Setup(Context):
     versions: dict[str, str]
     plugins: list[dict[str, Any]]
     seconds: dict[str, float]
+    threads: int | None = None
     costs: dict[str, Cost] = {}
     job: dict[str, Any] = {}
 
@@ -123,6 +124,7 @@ class Results(BaseModel):
     rows: list[Row]
     setups: list[Setup]
     failures: list[Failure] = []
+    _folder: Path | None = PrivateAttr(None)
     _models: dict[tuple[int, str], Model] = PrivateAttr(default_factory=dict)
     _evidence: dict[tuple[int, str, str], Evidence] = PrivateAttr(default_factory=dict)
 
@@ -131,9 +133,19 @@ class Results(BaseModel):
         """Read a `results.json`, given it or its folder."""
         file = Path(path, "results.json") if Path(path).is_dir() else Path(path)
         try:
-            return cls.model_validate_json(file.read_text(encoding="utf-8-sig"))
+            results = cls.model_validate_json(file.read_text(encoding="utf-8-sig"))
         except (OSError, UnicodeError, ValidationError) as error:
             raise ArmorbenchError(f"{file} is not a results file that this version reads. {error}") from error
+        if not all(0 <= each.setup < len(results.setups) and results.cells_of(each) for each in results.rows):
+            raise ArmorbenchError(f"{file} has a row without its setup or its cells.")
+        results._folder = file.parent
+        return results
+
+    def file(self, name: str | None) -> Path | None:
+        """A patch or picture beside loaded results, if it is there. A name never leads out of their folder."""
+        path = (self._folder / name).resolve() if self._folder and name else None
+        inside = path and self._folder and path.is_relative_to(self._folder.resolve())
+        return path if path and inside and path.suffix in (".png", ".jpg") and path.is_file() else None
 
     def json_text(self) -> str:
         return self.model_dump_json(indent=1) + "\n"

@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
 
+import torch
+
 from armorbench import protocol
 from armorbench.errors import PluginError
 from armorbench.files import sha256
@@ -19,7 +21,7 @@ from armorbench.runner.results import Cell, Context, Cost, Evidence, Failure, Re
 from armorbench.runner.store import Artifact
 from armorbench.runner.work import patch_of, sightings, threshold_of
 from armorbench.scoring import metrics
-from armorbench.scoring.intervals import scene_interval
+from armorbench.scoring.intervals import lowest, scene_interval
 from armorbench.scoring.matching import Matches, Scores
 
 Obtain = Callable[[Task], Artifact]
@@ -97,7 +99,6 @@ class _JobTally:
 
         cells = [attempt.cell for attempt in attempts.values()]
         worst = min(cells, key=lambda cell: cell.recall) if len(cells) == len(plan.attacks) else None
-        intervals = [cell.interval for cell in cells if cell.interval and worst]
         cover_recall, cover_decoy_rate = min(covers, key=lambda pair: pair[0], default=(None, None))
         row = Row(
             **self.context,
@@ -106,8 +107,7 @@ class _JobTally:
             clean_recall=cells[0].recall,
             robust_recall=worst.recall if worst else None,
             worst_attack=worst.attack if worst else None,
-            # Any attack may be the truly worst one, so each end is the lowest over all of them.
-            interval=(min(low for low, _ in intervals), min(high for _, high in intervals)) if intervals else None,
+            interval=lowest([cell.interval for cell in cells]) if worst else None,
             decoy_rate=max(
                 (rate for rate in (*rates, *(cell.decoy_rate for cell in cells)) if rate is not None), default=None
             ),
@@ -188,6 +188,7 @@ class _JobTally:
                 "kind": member.entry.kind,
                 "name": member.name,
                 "of": member.entry.variant_of,
+                "starts_from": getattr(member.plugin, "starts_from", None),
                 "package": member.entry.package,
                 "summary": member.entry.summary,
                 "options": to_json(options(member.plugin)),
@@ -202,6 +203,7 @@ class _JobTally:
             scale=plan.imagery.scale,
             median_box=plan.geometry.median_box,
             device=plan.hardware.device.type,
+            threads=torch.get_num_threads(),
             precision=plan.hardware.precision,
             data=digest([task.identity[1:] for task in (plan.train, plan.validation, plan.scored)]),
             code=core_fingerprint(),

@@ -66,3 +66,9 @@ def over_seeds(shares: Sequence[float], intervals: Sequence[Interval]) -> Interv
     mean, (low, high) = float(np.mean(shares)), np.mean(intervals, 0)
     spread = stdtrit(len(shares) - 1, 1 - _TAIL) * np.std(shares, ddof=1) / len(shares) ** 0.5 if len(shares) > 1 else 0
     return max(0.0, mean - math.hypot(mean - low, spread)), min(1.0, mean + math.hypot(high - mean, spread))
+
+
+def lowest(intervals: Sequence[Interval | None]) -> Interval | None:
+    """The interval of the lowest of several shares. Any may be the truly lowest, so each end is the lowest of all."""
+    known = [interval for interval in intervals if interval]
+    return (min(low for low, _ in known), min(high for _, high in known)) if len(known) == len(intervals) else None

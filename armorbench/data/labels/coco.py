@@ -1,13 +1,14 @@
 """COCO JSON."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from armorbench import limits
-from armorbench.data.labels.records import Record, read_text
+from armorbench.data.labels.records import Record, in_pixels, read_text
 from armorbench.errors import ArmorbenchError
 
 
@@ -44,7 +45,7 @@ class _File(_Model):
 class CocoImage:
     file_name: str
     size: tuple[float, float]  # 0 where the file does not say
-    records: list[Record]
+    records: Sequence[Record]
 
 
 def read_coco(path: Path) -> tuple[list[CocoImage], dict[str, str]] | None:
@@ -67,5 +68,8 @@ def read_coco(path: Path) -> tuple[list[CocoImage], dict[str, str]] | None:
             raise ArmorbenchError(f"{where}: no image has the id {thing.image_id}.")
         corners = [left, top, left + width, top + height]
         records[thing.image_id].append(Record(where, thing.category_id, corners, bool(thing.iscrowd)))
-    images = [CocoImage(each.file_name, (each.width or 0, each.height or 0), records[each.id]) for each in file.images]
+    images = [
+        CocoImage(each.file_name, (each.width or 0, each.height or 0), in_pixels(records[each.id]))
+        for each in file.images
+    ]
     return images, {category.id: category.name for category in file.categories}

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from armorbench.data.labels.records import Labels, Record, Size, lines, numbers
+from armorbench.data.labels.records import Labels, Record, Size, in_pixels, lines, numbers
 from armorbench.errors import ArmorbenchError
 
 _HEADERS = ("imagesource:", "gsd:", "acquisition dates:")
@@ -24,4 +24,4 @@ def dota_labels(path: Path, size: Size) -> Labels:
             if not rest:
                 raise ArmorbenchError(f"{where}: expected {_EXPECTED}, got '{line[:200]}'.")
             records.append(Record(where, " ".join(rest), corners, int(difficulty) > 0))
-    return Labels.of(records, size)
+    return Labels.of(in_pixels(records), size)

@@ -46,12 +46,18 @@ class Labels:
                 raise ArmorbenchError(f"{where}: the box lies outside its image of {size[0]} x {size[1]} px.")
             rows[label, box] = unscored
         boxes = np.array([box for _, box in rows], dtype=np.float64).reshape(-1, 4)
-        if len(boxes) and (boxes[:, 2:] - boxes[:, :2]).max() < 1:
-            raise ArmorbenchError(f"{records[0].where}: no box is even 1 px long. Are pixels and shares mixed up?")
         return cls(np.array([label for label, _ in rows], dtype=np.str_), boxes, np.array([*rows.values()], dtype=bool))
 
     def boxes_of(self, classes: Sequence[str]) -> BoxArray:
         return self.boxes[np.isin(self.classes, classes)]
+
+
+def in_pixels(records: Sequence[Record]) -> Sequence[Record]:
+    """Refuse shares of the image, in a format that counts pixels."""
+    values = [abs(value) for record in records for value in record.points]
+    if values and max(values) <= 2 and any(value % 1 for value in values):
+        raise ArmorbenchError(f"{records[0].where}: coordinates must be pixels, and not shares of the image.")
+    return records
 
 
 def read_text(path: Path, limit: int = limits.LABEL_BYTES) -> str:

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from armorbench.data.labels.records import Labels, Record, Size, lines, numbers
+from armorbench.data.labels.records import Labels, Record, Size, in_pixels, lines, numbers
 from armorbench.errors import ArmorbenchError
 
 _NAMES = "ignored-region pedestrian people bicycle car van truck tricycle awning-tricycle bus motor others"
@@ -25,4 +25,4 @@ def visdrone_labels(path: Path, size: Size) -> Labels:
         records.append(
             Record(where, f"{category:g}", [left, top, left + width, top + height], not score or not category)
         )
-    return Labels.of(records, size)
+    return Labels.of(in_pixels(records), size)

@@ -4,7 +4,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from armorbench import limits
-from armorbench.data.labels.records import Labels, Record, Size, fitted, numbers
+from armorbench.data.labels.records import Labels, Record, Size, fitted, in_pixels, numbers
 from armorbench.errors import ArmorbenchError
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -27,4 +27,4 @@ def voc_labels(path: Path, image: Path, size: Size) -> Labels:
         difficult = thing.findtext("difficult", "").strip().lower() in ("1", "true")
         records.append(Record(where, name, [value - 1 for value in corners], difficult))  # VOC counts pixels from 1
     sides = [root.findtext(f"size/{tag}", "").strip() or "0" for tag in ("width", "height")]
-    return Labels.of(fitted(records, numbers(sides, str(path), "a <size> of numbers"), image, size), size)
+    return Labels.of(fitted(in_pixels(records), numbers(sides, str(path), "a <size> of numbers"), image, size), size)
