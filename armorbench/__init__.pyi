@@ -35,7 +35,6 @@ from .files import write_atomically as write_atomically
 from .limits import require_within as require_within
 from .network import Candidates as Candidates
 from .network import Network as Network
-from .network import replayed as replayed
 from .patches import losses as losses
 from .patches.optimiser import Descent as Descent
 from .patches.optimiser import Scene as Scene

@@ -1,7 +1,7 @@
 """What an attack is given to work with."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
@@ -11,11 +11,11 @@ import torch
 from torch import Tensor
 
 from armorbench.data.boxes import Boxes
-from armorbench.data.crops import Batch, Step, whole_frame
+from armorbench.data.crops import Batch, Step, crop_side, sample_crops, whole_frame
 from armorbench.data.frames import Frames, Tick, no_tick
 from armorbench.devices import seeded
 from armorbench.errors import ArmorbenchError
-from armorbench.network import Network, replayed
+from armorbench.network import Candidates, Network, for_crafting
 from armorbench.patches.losses import PRINTABLE, Objective, car_logits, largest_logit, non_printability, total_variation
 from armorbench.patches.optimiser import Descent, Optimiser, Scene
 from armorbench.patches.patch import Patch, quantise
@@ -71,6 +71,11 @@ class Attacker:
         others = self.frames.cars[~torch.isin(self.frames.cars.image, self.held_out.image)]
         return others if len(others) else self.held_out
 
+    def quickened(self, network: Network) -> Callable[[Tensor], Candidates]:
+        """A frozen network in the form that is quickest to take gradients through, for a `Scene`."""
+        with seeded("probing"):
+            return for_crafting(network, sample_crops(self.frames, 32, jitter=8, side=crop_side(self.frames)).images)
+
     def optimise(
         self,
         start: Patch,
@@ -94,7 +99,7 @@ class Attacker:
             roughness = total_variation(pieces(pixels, start.placement))
             return (tv * roughness).clamp(min=_TV_FLOOR) + nps * non_printability(pixels, palette)
 
-        scene = replace(raw, network=replayed(self.network), views=views)
+        scene = replace(raw, network=self.quickened(self.network), views=views)
         descent = Descent(scene, start.pixels[None], [objective], penalty)
         judges = [raw.sample(self.held_out, self.effort.crops) for _ in range(_JUDGING_BATCHES)]
         tried = {0: self._judge(raw, descent.pixels, judges)}

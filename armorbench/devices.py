@@ -51,7 +51,9 @@ class Hardware:
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:
-    return torch.autocast(device.type, torch.bfloat16, enabled=gradient_precision(device) == torch.bfloat16)
+    return torch.autocast(
+        "cuda" if device.type == "cuda" else "cpu", torch.bfloat16, gradient_precision(device) == torch.bfloat16
+    )
 
 
 @contextmanager

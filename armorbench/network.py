@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_weights
 
 from armorbench.data.crops import Batch
+from armorbench.devices import gradient_precision
 from armorbench.protocol import CROP
 
 
@@ -42,6 +43,9 @@ class Network(nn.Module, ABC):
         """Candidates with logits `[B, A, 1 + K]`: the car's, then those of the `other_classes`."""
         boxes, logits = self(images)
         return Candidates(boxes, logits[..., None])
+
+    def trim(self, images: Tensor) -> None:
+        """Optional: from now on, skip what plays no part in finding the cars of these crops. For crafting only."""
 
     def residual_blocks(self) -> list[nn.Module]:
         """The modules that end in a residual addition, for defenses that work inside the network."""
@@ -95,11 +99,18 @@ def _conv_norm_pairs(network: Network, probe: Tensor) -> list[tuple[nn.Conv2d, s
     ]
 
 
-def replayed(network: Network) -> Callable[[Tensor], Candidates]:
-    """A frozen network whose forward and backward passes a GPU replays as CUDA graphs, one for each input shape.
+def for_crafting(frozen: Network, crops: Tensor) -> Callable[[Tensor], Candidates]:
+    """A quicker copy, for gradients under `mixed_precision` on images like `crops`.
 
-    A pass must be followed by its backward pass before the next, which reuses the same memory.
+    A GPU replays its passes as CUDA graphs, one for each input shape. They reuse their memory, so each forward pass
+    must be followed by its backward pass before the next.
     """
+    network = copy.deepcopy(frozen)
+    with torch.no_grad():
+        network.trim(crops)
+    for layer in network.modules():
+        if type(layer) is nn.Conv2d:  # autocast would round its weights anew on every pass
+            layer.to(gradient_precision(crops.device))
     graphs: dict[torch.Size, Callable[[Tensor], tuple[Tensor, ...]]] = {}
 
     def eager(images: Tensor) -> tuple[Tensor, ...]:

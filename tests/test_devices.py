@@ -5,10 +5,10 @@ import torch
 from samples import smoke
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from armorbench import ArmorbenchError, Descent, Effort, Pipeline, Scene, replayed, run
+from armorbench import ArmorbenchError, Descent, Effort, Pipeline, Scene, run
 from armorbench.data.crops import sample_crops
 from armorbench.devices import mixed_precision, pick_device
-from armorbench.network import freeze
+from armorbench.network import for_crafting, freeze
 from armorbench.patches import losses
 from armorbench.patches.render import apply_patch
 from armorbench.training.loop import train
@@ -146,12 +146,22 @@ def test_patches_in_one_batch_do_not_disturb_each_other(frames, geometry):
     assert not torch.allclose(first[1], second[1])
 
 
+@shipped
+def test_the_copy_for_crafting_gives_the_whole_networks_gradient(frames, geometry, detector):
+    network, crops = freeze(detector().network(), torch.device("cpu")), sample_crops(frames, 32, jitter=8).images
+    quick = for_crafting(network, crops)
+    gradients = [crafted_gradient(frames, geometry, each, [losses.each_car] * 2) for each in (network, quick)]
+    assert torch.cosine_similarity(*gradients).min() > 0.999
+    with mixed_precision(crops.device):
+        assert (quick(crops).logits.numel() < network(crops).logits.numel()) == (detector is Yolo11n)
+
+
 @needs_gpu
 @shipped
 def test_a_replayed_graph_gives_the_eager_gradient_and_never_waits(frames, geometry, detector):
     gpu = torch.device("cuda")
     network, on_device = freeze(detector().network(), gpu), frames.to(gpu)
-    graphed, objectives = replayed(network), [losses.each_car] * 2
+    graphed, objectives = for_crafting(network, sample_crops(on_device, 8, jitter=8).images), [losses.each_car] * 2
     eager, _ = (crafted_gradient(on_device, geometry, each, objectives) for each in (network, graphed))
     torch.cuda.set_sync_debug_mode("error")
     try:

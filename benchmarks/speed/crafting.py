@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from workload import SIDE, Workload, padded_frames
 
-from armorbench import Descent, Effort, Scene, losses, replayed
+from armorbench import Descent, Effort, Scene, losses
 from armorbench.protocol import BUDGETS
 from armorbench_detectors import Yolo11n
 
@@ -62,7 +62,8 @@ def art(work: Workload, batch_size: int) -> tuple[partial, int]:
 
 def ours(work: Workload, patches: int, effort: Effort, crop: int) -> tuple[partial, list[int]]:
     """Steps of the one optimiser; and a count, which grows, of the cars in full view that its objective was given."""
-    seen, network = [0], replayed(work.frozen(Yolo11n().network()))
+    frozen, seen = work.frozen(Yolo11n().network()), [0]
+    network = work.attacker(frozen, effort).quickened(frozen)
 
     def counting(candidates, cars):
         seen[0] += len(cars)

@@ -3,7 +3,7 @@
 import torch
 from workload import Workload
 
-from armorbench import Effort, Network, Registry, mixed_precision, replayed
+from armorbench import Effort, Network, Registry, mixed_precision
 from armorbench.data.crops import sample_crops
 from armorbench.network import channels_last
 from armorbench.protocol import BUDGETS, CROP
@@ -37,7 +37,7 @@ def crafting(work: Workload, network: Network) -> float:
         work.frozen(network),
         sample_crops(work.train, BUDGET.crafting.crops, jitter=8).images.requires_grad_(),
     )
-    forward = replayed(frozen)
+    forward = work.attacker(frozen, BUDGET.crafting).quickened(frozen)
 
     def bare(steps: int) -> None:
         for _ in range(steps):

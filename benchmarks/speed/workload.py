@@ -35,10 +35,12 @@ class Workload:
     validation = cached_property(partial(_frames, name="validation"))
     test = cached_property(partial(_frames, name="scored"))
 
+    def attacker(self, network: Network, effort: Effort) -> Attacker:
+        return Attacker(geometry=self.geometry, effort=effort, frames=self.train, network=network)
+
     def craft(self, network: Network, effort: Effort) -> Patch:
         """`on-t`, as a run makes it."""
-        attacker = Attacker(geometry=self.geometry, effort=effort, frames=self.train, network=network)
-        return Transfer().craft(attacker)
+        return Transfer().craft(self.attacker(network, effort))
 
     def frozen(self, network: Network) -> Network:
         return freeze(network, self.device)

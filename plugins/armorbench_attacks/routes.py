@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from armorbench import Attacker, Candidates, Network, Placement, Scene, losses, replayed
+from armorbench import Attacker, Candidates, Network, Placement, Scene, losses
 from armorbench_attacks.judge import target_of
 
 _SPAN = 16.0  # of logits from the background to a car, which the objectives are tuned for
@@ -65,10 +65,10 @@ def _normalised(network: Network, base: Scene, attacker: Attacker) -> Callable[[
             losses.car_logits(candidates, cars[batch.visible() >= batch.visible().median()]).median()
             - candidates.logits.median()
         )
-    factor, graphed = _SPAN / span if span > 0 else 1.0, replayed(network)
+    factor, quick = _SPAN / span if span > 0 else 1.0, attacker.quickened(network)
 
     def forward(images: Tensor) -> Candidates:
-        boxes, logits = graphed(images)
+        boxes, logits = quick(images)
         return Candidates(boxes, logits * factor)
 
     return forward

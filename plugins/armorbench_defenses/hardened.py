@@ -46,7 +46,7 @@ class Hardened(Defense):
     camera: bool = True
     masked: Share = 0.0  # of the images
     lr: Positive = 2e-3
-    crop: CropSide = 64
+    crop: CropSide = 96
     training_length: Length = 1.0
 
     def recipe(self, geometry: Geometry) -> list[Phase]:

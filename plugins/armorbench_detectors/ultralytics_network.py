@@ -15,6 +15,7 @@ from armorbench_detectors.ignoring import inside
 
 _GAINS = SimpleNamespace(box=7.5, cls=0.5, dfl=1.5)  # its default loss weights
 _HOPELESS = -30.0  # a constant logit that costs nothing and passes no gradient
+_SILENT = 1e-3  # the highest score of a level that finds no cars
 _KEEPING = 2.0  # weight of the other classes in the loss
 
 Raw = dict[str, Any]  # one head's `boxes` [B, 4 · bins, A], `scores` [B, classes, A] and `feats`
@@ -43,23 +44,31 @@ class UltralyticsNetwork(Network):
 
     def _levels(self, images: Tensor) -> list[Tensor]:
         *layers, head = self.model.model
-        wanted = {index % len(layers) for index in (*self.model.save, *head.f)}
+        ends = head.f[: len(self.strides)]
+        wanted = {index % len(layers) for index in (*self.model.save, *ends)}
         outputs: dict[int, Tensor] = {}
         x: Any = images
-        for number, layer in enumerate(layers):
-            sources = [
-                x if index == -1 else outputs[index % number]
-                for index in ([layer.f] if isinstance(layer.f, int) else layer.f)
-            ]
-            x = layer(sources[0] if isinstance(layer.f, int) else sources)
+        for number, layer in enumerate(layers[: max(ends) + 1]):
+            several = not isinstance(layer.f, int)
+            sources = [x if index == -1 else outputs[index % number] for index in (layer.f if several else [layer.f])]
+            x = layer(sources if several else sources[0])
             if number in wanted:
                 outputs[number] = x
-        return [outputs[index] for index in head.f]
+        return [outputs[index] for index in ends]
 
-    def _raw(self, levels: list[Tensor], branch: dict[str, nn.Module]) -> Raw:
+    def trim(self, images: Tensor) -> None:
+        """Drop the coarsest levels as long as they find nothing, and with them the layers that only they need."""
+        levels = self._levels(images)
+        logits = self(images).logits.split([level[0, 0].numel() for level in levels], 1)
+        finding = [number for number, each in enumerate(logits) if each.sigmoid().max() > _SILENT]
+        self.strides = self.strides[: 1 + max(finding, default=len(levels))]
+
+    def _raw(self, levels: list[Tensor], branch: dict[str, Any]) -> Raw:
         # The head's own decoding is bypassed: it caches anchors by shape, and follows autocast into low precision.
-        raw: Raw = self.model.model[-1].forward_head(levels, **branch)
-        return raw | {"boxes": raw["boxes"].float(), "scores": raw["scores"].float()}
+        def outputs(head: str) -> Tensor:
+            return torch.cat([branch[head][k](level).flatten(2) for k, level in enumerate(levels)], 2).float()
+
+        return {"boxes": outputs("box_head"), "scores": outputs("cls_head"), "feats": levels}
 
     def _points(self, levels: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
         """Each candidate's point `[A, 2]` in px, and its stride `[A, 1]`."""
