@@ -24,7 +24,7 @@ from armorbench.patches.render import apply_patch
 from armorbench.protocol import Effort
 from armorbench.scoring.audit import NO_GRADIENT, VANISHING
 from armorbench.scoring.matching import Scores, match
-from armorbench.scoring.pipeline import Pipeline, batch_size
+from armorbench.scoring.pipeline import Pipeline
 
 _HELD_OUT = 8  # one frame in this many judges patches and gives no gradient
 _JUDGING_BATCHES = 6
@@ -129,7 +129,7 @@ class Attacker:
         """
         found = []
         for shape, group in groupby(frames, lambda frame: frame.images.shape):
-            same, size = list(group), batch_size(shape[2] * shape[3], self.frames.pixels.device)
+            same, size = list(group), pipeline.batch_size(shape[2] * shape[3], self.frames.pixels.device)
             for start in range(0, len(same), size):
                 with torch.no_grad(), seeded("judging", len(found)):
                     some = same[start : start + size]

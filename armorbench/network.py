@@ -27,6 +27,7 @@ class Network(nn.Module, ABC):
 
     stride = 32
     other_classes: Sequence[str] = ()  # what it detects besides cars
+    cpu_batch = 1 << 18  # pixels that a CPU scores fastest in one pass: the lighter the network, the more
 
     @abstractmethod
     def forward(self, images: Tensor) -> Candidates: ...

@@ -11,7 +11,7 @@ from torch import Tensor
 from armorbench.data.frames import Frames, Tick, no_tick
 from armorbench.devices import seeded
 from armorbench.scoring.detections import Detections
-from armorbench.scoring.pipeline import Pipeline, batch_size
+from armorbench.scoring.pipeline import Pipeline
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def observe(
     def watch(shown: Tensor) -> None:
         seen[:] = [shown[:0] if seen else shown]  # only a single pass can be compared with the input
 
-    for chunk in _chunks(frames, indices):
+    for chunk in _chunks(pipeline, frames, indices):
         seen.clear()
         with torch.no_grad(), seeded(seed, "defense", frames.names[chunk[0]]):
             images = torch.cat([stage(index) for index in chunk])
@@ -54,7 +54,7 @@ def observe(
         tick(done / len(indices))
 
 
-def _chunks(frames: Frames, indices: Sequence[int]) -> Iterator[list[int]]:
+def _chunks(pipeline: Pipeline, frames: Frames, indices: Sequence[int]) -> Iterator[list[int]]:
     for (width, height), group in groupby(indices, lambda index: frames.sizes[index].tolist()):
-        same, size = list(group), batch_size(width * height, frames.pixels.device)
+        same, size = list(group), pipeline.batch_size(width * height, frames.pixels.device)
         yield from (same[start : start + size] for start in range(0, len(same), size))

@@ -14,11 +14,7 @@ from armorbench.scoring.detections import Detections, Predict, detect
 
 Wrapper = Callable[[Tensor, Predict], list[Detections]]  # a defense's `predict`
 
-_BATCH_PIXELS = {"cpu": 1 << 18, "cuda": 1 << 22}  # small enough for a CPU's cache, large enough to fill a GPU
-
-
-def batch_size(pixels: int, device: torch.device) -> int:
-    return max(1, _BATCH_PIXELS[device.type] // pixels)
+_GPU_BATCH = 1 << 22  # pixels that fill it
 
 
 @dataclass(frozen=True)
@@ -35,12 +31,16 @@ class Pipeline:
             watch(shown)
             return [
                 found
-                for some in shown.split(batch_size(shown[0, 0].numel(), shown.device))
+                for some in shown.split(self.batch_size(shown[0, 0].numel(), shown.device))
                 for found in self._detect(some)
             ]
 
         with torch.no_grad():
             return self._around(innermost)(images.clone() if self.wrappers else images)
+
+    def batch_size(self, pixels: int, device: torch.device) -> int:
+        """How many frames of this many pixels to score at once."""
+        return max(1, (self.network.cpu_batch if device.type == "cpu" else _GPU_BATCH) // pixels)
 
     def _detect(self, images: Tensor) -> list[Detections]:
         return self._portions.run(

@@ -27,6 +27,8 @@ class UltralyticsNetwork(Network):
     YOLO26 has two heads. Both are trained, and the one that `predict` uses by default is attacked and scored.
     """
 
+    cpu_batch = 1 << 20
+
     def __init__(self, model: Any, cars: Sequence[int] = (0,)) -> None:
         super().__init__()
         self.model, self.cars = model, list(cars)
