@@ -256,3 +256,14 @@ def test_real_exports(real_data, folder, classes, format, frames, boxes):
         pytest.skip("needs the sample exports")
     found = check_data(real_data / "formats" / folder, classes=classes)
     assert (found.format, found.frames, found.boxes, found.problems) == (format, frames, boxes, [])
+
+
+def test_visdrone_may_be_separated_by_tabs_and_a_bad_first_file_gets_the_blame(tmp_path):
+    root = write_export(tmp_path, "visdrone")
+    expected = [frame.cars.tolist() for frame in read_dataset(root).frames]
+    for path in root.glob("labels/*.txt"):
+        path.write_text(path.read_text().replace(",", "\t"))
+    assert [frame.cars.tolist() for frame in read_dataset(root).frames] == expected
+    (root / "labels/street_0.txt").write_text("left,top\n")
+    with pytest.raises(ArmorbenchError, match=r"^\S*street_0.txt, line 1: expected 'left,top,width[^\n]*$"):
+        read_dataset(root)

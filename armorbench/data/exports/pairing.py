@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Literal
 
@@ -20,6 +21,7 @@ from armorbench.errors import ArmorbenchError
 LabelFormat = Literal["yolo", "coco", "voc", "dota", "visdrone"]
 
 _NAME_FILES = ("classes.txt", "labels.txt", "_darknet.labels")
+_VOTERS = 25
 
 
 @dataclass
@@ -41,15 +43,24 @@ def pair_text(
 ) -> Pairing:
     """YOLO, DOTA or VisDrone, as `chosen` or as the first lines show."""
     labels, orphans = _by_stem(root, files, images, ".txt")
-    first = next((line for path in labels.values() for _, line in lines(path)), "")
-    if chosen == "dota" or (not chosen and is_dota(first)):
+    chosen = chosen or _text_format(labels.values())
+    if chosen == "dota":
         return Pairing("dota", {image: partial(dota_labels, path) for image, path in labels.items()}, {}, orphans)
-    if chosen == "visdrone" or (not chosen and visdrone.is_visdrone(first)):
+    if chosen == "visdrone":
         readers = {image: partial(visdrone.visdrone_labels, path) for image, path in labels.items()}
         return Pairing("visdrone", dict(readers), visdrone.NAMES, orphans)
     read = partial(yolo_labels, classes=1 + max(map(int, names)) if names else None, keypoints=keypoints)
     readers = {image: partial(read, path) for image, path in labels.items()}
     return Pairing("yolo", dict(readers), names or _listed_names(files), orphans)
+
+
+def _text_format(files: Iterable[Path]) -> str:
+    """By a vote of first lines, so that a mistake in one file is not blamed on all the others."""
+    firsts = islice((line for path in files for _, line in islice(lines(path), 1)), _VOTERS)
+    votes = Counter(
+        "dota" if is_dota(line) else "visdrone" if visdrone.is_visdrone(line) else "yolo" for line in firsts
+    )
+    return max(("yolo", "dota", "visdrone"), key=lambda format: votes[format])
 
 
 def pair_voc(root: Path, files: Sequence[Path], images: Sequence[Path]) -> Pairing:
