@@ -35,7 +35,7 @@ def job_for(kind, name, request, folder):
             Image.fromarray(next(Demo().frames()).pixels()).save(folder / "patch.png")
             options = {"path": folder / "patch.png"}
         case "smoothing":
-            options = {"samples": 3}
+            options = {"samples": 3, "sigma": 0.05}
         case "pad-s":
             request.getfixturevalue("sam_weights")
             options = {"size": 128}

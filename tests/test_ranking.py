@@ -22,7 +22,7 @@ def results_with(template, found, flags=(), seed=0, **setup):
             sum(counts) / 100 / len(counts),
             {"defense": defense, "seed": seed, "interval": scene_interval(scenes.values())},
         )
-        cells += [cell.model_copy(update=common | {"scenes": scenes}) for cell in template.cells]
+        cells += [cell.model_copy(update=common | {"scenes": scenes, "recall": share}) for cell in template.cells]
         rows.append(
             template.rows[0].model_copy(update=common | {"robust_recall": share, "flags": dict(flags).get(defense, [])})
         )

@@ -3,8 +3,23 @@ from samples import SMALL, du_download
 
 from armorbench import ArmorbenchError, Bench, Registry, load_suite, run, save
 
+SUITES = Registry.discover().names("suite")
+# The race costs seconds a row at any budget, and has its own tests.
+RACING = [name for name in SUITES if any("adaptive" in job.attacks for job in load_suite(name))]
 
-@pytest.mark.parametrize("name", Registry.discover().names("suite"))
+
+@pytest.mark.parametrize("name", RACING)
+def test_the_suite_plans_each_of_its_rows(name, request):
+    if name == "leaderboard":
+        request.getfixturevalue("sam_weights")
+    bench = Bench(*load_suite(name, budget="smoke", site="demo", options=SMALL))
+    for plan in bench.plans:
+        assert (plan.failures, [*plan.rows][: len(plan.job.defenses)]) == ({}, [*plan.job.defenses])
+        trainings = [task.key for row in plan.rows for task in plan.training(row) if task.label == f"train {row}"]
+        assert len(trainings) == len(set(trainings)) > 1
+
+
+@pytest.mark.parametrize("name", [name for name in SUITES if name not in RACING])
 def test_the_suite_runs_at_the_smoke_budget(name, tmp_path, request):
     jobs = load_suite(name)
     rows = {row for job in jobs for row in job.defenses}

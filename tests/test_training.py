@@ -110,3 +110,10 @@ def test_divergence_is_an_error_and_never_a_model(frames):
     poison = Phase([lambda batch: batch.with_images(batch.images * torch.nan)])
     with pytest.raises(ArmorbenchError, match="diverged"):
         train(YoloV3R18().network(), frames, [poison], Effort(1, 2))
+
+
+def test_a_step_may_add_images_to_the_batch(frames):
+    network, sizes = YoloV3R18().network(), []
+    network.backbone.conv1.register_forward_pre_hook(lambda _, inputs: sizes.append(len(inputs[0])))
+    train(network, frames, [Phase([lambda _: sample_crops(frames, 5, jitter=8)])], Effort(1, 2))
+    assert sizes == [5]

@@ -61,7 +61,7 @@ def verify(
 
 def _job(claimed: Results, setup: Setup, device: str | None) -> Job:
     """The job as it was given, but for the path of someone's own patch, which is now the copy in the results."""
-    job = Job(**setup.job | {"device": device})
+    job = Job.model_validate(setup.job | {"device": device})
     for cell in (cell for cell in claimed.cells if cell.setup == setup.setup):
         for options in (job.options.get(cell.attack, {}), job.variants.get(cell.attack, {})):
             if "path" in options and "file" in (cell.attack, options.get("of")):
@@ -90,7 +90,11 @@ def _problems(claimed: Results, found: Results, tolerance: float) -> Iterator[st
             yield f"{_name(cell)}: its patch {cell.patch} is missing."
     for cell in (cell for cell in found.cells if not loose):
         patch, file = found.evidence(cell).patch, claimed.file(cell.patch)
-        if patch and file and not np.array_equal(read_image(file), (patch.pixels * 255).round().permute(1, 2, 0)):
+        if (
+            patch
+            and file
+            and not np.array_equal(np.array(read_image(file)), (patch.pixels * 255).round().permute(1, 2, 0))
+        ):
             yield f"{_name(cell)}: {cell.patch} is not the patch that was scored."
 
 

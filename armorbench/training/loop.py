@@ -67,7 +67,7 @@ def train(network: Network, frames: Frames, recipe: Sequence[Phase], effort: Eff
             batch = sample_crops(frames, crops, jitter=jitter, anywhere=_ANYWHERE, cars=centres, side=side)
             for step in phase.steps:
                 batch = step(batch)
-            portions.run(crops, partial(backward, batch))
+            portions.run(len(batch.images), partial(backward, batch))
             torch.nn.utils.clip_grad_norm_(parameters, 10.0, foreach=True)
             for group in optimiser.param_groups:
                 group["lr"] = phase.lr * _schedule(index - first + 0.5, end - first)
