@@ -127,7 +127,7 @@ class Attacker:
 
         Every patch meets the same random draws.
         """
-        found = []
+        found: list[Scores] = []
         for shape, group in groupby(frames, lambda frame: frame.images.shape):
             same, size = list(group), pipeline.batch_size(shape[2] * shape[3], self.frames.pixels.device)
             for start in range(0, len(same), size):
