@@ -117,3 +117,11 @@ def test_a_step_may_add_images_to_the_batch(frames):
     network.backbone.conv1.register_forward_pre_hook(lambda _, inputs: sizes.append(len(inputs[0])))
     train(network, frames, [Phase([lambda _: sample_crops(frames, 5, jitter=8)])], Effort(1, 2))
     assert sizes == [5]
+
+
+def test_a_short_training_leaves_batch_norm_with_the_new_statistics(frames):
+    network, batch = Yolo11n().architecture(), sample_crops(frames, 4, jitter=8)
+    train(network, frames, [Phase([lambda _: batch], lr=1e-9)], Effort(20, 4))
+    stem = network.model.model[0]
+    assert torch.allclose(stem.bn.running_mean, stem.conv(batch.images).mean((0, 2, 3)), atol=0.02)
+    assert stem.bn.momentum == 0.03

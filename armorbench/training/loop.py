@@ -19,6 +19,7 @@ _JITTER = 0.375  # crop sides from a car's centre to its crop's
 _ANYWHERE = 0.25
 _WARM_UP = 0.08  # share of a phase
 _SHORTEST_WARM_UP = 9  # steps
+_MEMORIES, _QUICKEST_MEMORY = 10, 0.2  # of batch norm: time constants in a training, and the highest momentum
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,10 @@ def train(network: Network, frames: Frames, recipe: Sequence[Phase], effort: Eff
     shares = [0.0, *accumulate(phase.share for phase in recipe)]
     borders = [round(effort.steps * share / shares[-1]) for share in shares]
     portions = Portions()
+    # The running statistics must forget the old weights within this training, however short it is.
+    norms = {layer: layer.momentum for layer in network.modules() if isinstance(layer, torch.nn.BatchNorm2d)}
+    for layer, momentum in norms.items():
+        layer.momentum = momentum and max(momentum, min(_QUICKEST_MEMORY, _MEMORIES / effort.steps))
     # Other classes are only kept if training sees them.
     centres = frames.cars + frames.ignore if network.other_classes else frames.cars
 
@@ -75,6 +80,8 @@ def train(network: Network, frames: Frames, recipe: Sequence[Phase], effort: Eff
             tick((index + 1) / effort.steps)
     optimiser.zero_grad()
     network.eval()
+    for layer, momentum in norms.items():
+        layer.momentum = momentum
     if not all(parameter.isfinite().all() for parameter in parameters):
         raise ArmorbenchError("Training diverged: the weights are no longer finite. Lower the learning rate.")
 

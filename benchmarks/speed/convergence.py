@@ -1,61 +1,76 @@
 """Seconds of crafting until the whole-frame Conf of yolov3-r18 falls to a target, against a loop over whole frames."""
 
+import itertools
+import math
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import torch
 from workload import Workload, padded_frames
 
-from armorbench import Effort, Network, losses, mixed_precision
+from armorbench import Descent, Network, Scene, losses, mixed_precision
 from armorbench.patches.render import apply_patch
+from armorbench.protocol import BUDGETS
 from armorbench.scoring.metrics import conf
 from armorbench_detectors import YoloV3R18
 
-TARGET = 0.2
-LADDER = (12, 18, 27, 40, 60, 90, 135, 200)  # steps; each rung starts afresh, since the rate decays over its length
-SEEDS = range(3)
+TARGET, SEEDS = 0.1, range(5)
+EFFORT, CHECK, PATIENCE = BUDGETS["standard"].crafting, 3, 90  # the last two in steps
+ADAM = partial(torch.optim.Adam, lr=0.3, amsgrad=True)
+FRAMES = 4  # a step: as many cars as our crops hold
 
 
-def whole_frames(work: Workload, network: Network, count: int, mixed: bool, steps: int) -> torch.Tensor:
-    """Our loss, placement, optimiser and fused network, on `count` whole frames a step."""
-    pixels = torch.rand(work.geometry.shape()).to(work.device).requires_grad_()
-    optimiser, palette = torch.optim.Adam([pixels], lr=0.3, amsgrad=True), losses.PRINTABLE.to(work.device)
-    schedule, with_cars = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps), work.train.cars.image.unique()
-    for _ in range(steps):
-        batch = padded_frames(work.train, with_cars[torch.randint(len(with_cars), (count,))])
+def penalty(pixels: torch.Tensor) -> torch.Tensor:
+    palette = losses.PRINTABLE.to(pixels.device)
+    return (2.5 / 8 * losses.total_variation(pixels)).clamp(min=0.1) + 0.01 * losses.non_printability(pixels, palette)
+
+
+def crops(work: Workload, quick: Callable, start: torch.Tensor) -> Iterator[torch.Tensor]:
+    scene = Scene(frames=work.train, geometry=work.geometry, placement="on", network=quick)
+    descent = Descent(scene, start[None], [losses.largest_logit], penalty)
+    return (descent.pixels[0] for _ in descent.steps(work.train.cars, EFFORT, ADAM))
+
+
+def whole_frames(work: Workload, network: Network, mixed: bool, start: torch.Tensor) -> Iterator[torch.Tensor]:
+    """Our loss, placement, optimiser and fused network."""
+    pixels = start.to(work.device).requires_grad_()
+    optimiser, with_cars = ADAM([pixels]), work.train.cars.image.unique()
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, EFFORT.steps)
+    for _ in range(EFFORT.steps):
+        batch = padded_frames(work.train, with_cars[torch.randint(len(with_cars), (FRAMES,))])
         batch = apply_patch(batch, pixels, work.geometry)
         with mixed_precision(work.device) if mixed else torch.enable_grad():
             candidates = network(batch.images)
-        penalty = (2.5 / 8 * losses.total_variation(pixels)).clamp(min=0.1) + 0.01 * losses.non_printability(
-            pixels, palette
-        )
         optimiser.zero_grad()
-        (losses.largest_logit(candidates, batch.cars) + penalty).backward()
+        (losses.largest_logit(candidates, batch.cars) + penalty(pixels)).backward()
         optimiser.step()
         schedule.step()
         pixels.data.clamp_(0, 1)
-    return pixels.detach()
+        yield pixels
 
 
-def time_to_target(work: Workload, network: Network, craft: Callable[[int], torch.Tensor]) -> float | None:
-    """The first rung at which the median seed is at the target. `None` if there is none."""
-    craft(2)
-    for steps in LADDER:
-        patches, times = [], []
-        for seed in SEEDS:
-            torch.manual_seed(seed)
-            times.append(work.seconds(lambda steps=steps, patches=patches: patches.append(craft(steps))))
-        if statistics.median(conf(work.matches(network, work.validation, each, 8))[0] for each in patches) <= TARGET:
-            return statistics.median(times)
-    return None
+def time_to_target(work: Workload, network: Network, loop: Callable, seed: int) -> float:
+    """Without the time of the checks. Every loop gets the same start."""
+    torch.manual_seed(seed)
+    steps, seconds, patches = loop(torch.rand(work.geometry.shape())), 0.0, []
+    for _ in range(PATIENCE // CHECK):
+        seconds += work.seconds(lambda: patches.extend(itertools.islice(steps, CHECK)))
+        if conf(work.matches(network, work.test, patches[-1].detach(), 24))[0] <= TARGET:
+            return seconds
+    return math.inf
 
 
 def measure(work: Workload) -> dict:
-    network = work.frozen(YoloV3R18().network())
+    network, figures = work.frozen(YoloV3R18().network()), {"target": TARGET}
     loops = {
-        "ours": lambda steps: work.craft(network, Effort(steps, 16)).pixels,
-        "peer": partial(whole_frames, work, network, 4, False),
-        "peer in our precision": partial(whole_frames, work, network, 4, True),
+        "ours": partial(crops, work, work.attacker(network, EFFORT).quickened(network)),
+        "peer": partial(whole_frames, work, network, False),
+        "peer in our precision": partial(whole_frames, work, network, True),
     }
-    return {"target": TARGET, **{name: time_to_target(work, network, craft) for name, craft in loops.items()}}
+    for name, loop in loops.items():
+        next(loop(torch.rand(work.geometry.shape())))  # warms it up
+        times = [time_to_target(work, network, loop, seed) for seed in SEEDS]
+        figures[f"{name}: seeds"] = [each if each < math.inf else None for each in times]
+        figures[name] = median if (median := statistics.median(times)) < math.inf else None
+    return figures
