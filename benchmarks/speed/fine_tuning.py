@@ -18,12 +18,12 @@ from armorbench.training.loop import train
 from armorbench_defenses import FineTune
 from armorbench_detectors import Checkpoint, Yolo11n
 
-TARGET = 0.95  # the shipped head has 0.966
+TARGETS = 0.92, 0.95  # the shipped head has 0.966
 LR = 2e-3  # for both; it is what Ultralytics picks by itself for one class
-# Each rung starts afresh, and the first that reaches the target counts.
-OURS = [Effort(steps, 16) for steps in (20, 30, 45, 70, 100, 150, 225, 340)]
+# Each rung starts afresh, and the first that reaches a target counts.
+OURS = [*(Effort(steps, 16) for steps in (20, 30, 60, 150)), Effort(340, 32)]
 # Every how many frames, epochs and batch. Its batch norm needs over a hundred steps, so short rungs have small batches.
-PEERS = [(3, 1, 2), (2, 1, 2), (1, 1, 4), (1, 2, 8), (1, 4, 8)]
+PEERS = [(8, 1, 1), (5, 1, 1), (3, 1, 2), (1, 1, 4), (1, 2, 8)]
 
 
 def write_frames(frames: Frames, folder: Path, every: int) -> None:
@@ -85,12 +85,12 @@ def measure(work: Workload) -> dict:
         network, recipe = copy.deepcopy(start), FineTune(lr=LR).recipe(work.geometry)
         return work.seconds(lambda: train(network, work.train, recipe, effort)), network
 
-    figures = {"target": TARGET}
+    figures: dict = {}
     for name, trainer, ladder in (("ours", ours, OURS), ("peer", theirs, PEERS)):
-        figures[name], figures[f"{name}: seconds and AP"] = None, (tried := [])
+        figures[f"{name}: seconds and AP"] = tried = []
         for seconds, network in map(trainer, ladder):
             tried.append((seconds, average_precision(work.matches(work.frozen(network), work.test, every=2))))
-            if tried[-1][1] >= TARGET:
-                figures[name] = seconds
+            if tried[-1][1] >= max(TARGETS):
                 break
+        figures[name] = {target: next((each for each, ap in tried if ap >= target), None) for target in TARGETS}
     return figures
