@@ -56,6 +56,8 @@ from .runner.bench import Bench as Bench
 from .runner.bench import run as run
 from .runner.executor import Watcher as Watcher
 from .runner.job import Job as Job
+from .runner.ranking import Board as Board
+from .runner.ranking import Standing as Standing
 from .runner.ranking import compare as compare
 from .runner.ranking import rank as rank
 from .runner.ranking import shortfalls as shortfalls

@@ -1,5 +1,6 @@
 import re
-import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -16,9 +17,8 @@ def example(page, language):
 
 
 def test_the_tables_are_those_of_the_committed_results():
-    tables = runpy.run_path(str(ROOT / "benchmarks/tables.py"))
-    for page in tables["PAGES"]:
-        assert page.read_text() == tables["rewritten"](page), "run python benchmarks/tables.py"
+    checked = subprocess.run([sys.executable, ROOT / "benchmarks/tables", "--check"], capture_output=True, text=True)
+    assert (checked.returncode, checked.stderr) == (0, "")
 
 
 def test_the_budget_table_is_the_protocols():
