@@ -5,7 +5,6 @@ cd "$(dirname "$0")/results"
 
 run() { armorbench run --out "$@"; }
 
-run main --suite main
 run yolov3-r18-all-frames --site madison --defense none --attack clean --test-frames 465
 run yolo11n-all-frames --site madison --defense none --attack clean --test-frames 465 --detector yolo11n
 run best-cases --suite best-cases
@@ -13,10 +12,15 @@ run stress --suite stress
 run table-1 --suite table-1
 run table-4 --suite table-4
 armorbench manifold --out manifold --site madison --budget standard
-run main-seed-1 --suite main --seed 1
 
 # The thread count decides rounding. The results above were made with two threads, and those below with one.
 export OMP_NUM_THREADS=1
+
+run leaderboard --suite leaderboard --defense none,fine-tune,fine-tune-high-lr,armor,patch-at,hardened,lgs,shield,fnc,pad,smoothing
+for suite in variants convergence hardened hardened-shifts hardened-ablation; do
+    run $suite --suite $suite
+done
+run demo --defense hardened --attack on-da
 
 run table-2 --suite table-2 --budget quick
 run table-3 --suite table-3 --budget quick

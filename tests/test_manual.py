@@ -12,8 +12,8 @@ from samples import SMOKE, checkpoint, du_download, smoke, tiny_darknet, write_e
 from armorbench import run, save
 
 ROOT = Path(__file__).parents[1]
-# Downloads have their own tests, and .ci/run installs a new plugin and runs it.
-ELSEWHERE = re.compile("data fetch|my-defense|NAME")
+# Downloads and whole suites have their own tests, and .ci/run installs a new plugin and runs it.
+ELSEWHERE = re.compile("data fetch|my-defense|NAME|leaderboard --out")
 
 
 def commands(page):

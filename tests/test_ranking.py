@@ -101,3 +101,9 @@ def test_several_seeds_and_a_gate_on_the_command_line(cli):
     assert (status, "Mean of 2 seeds" in out) == (0, True)
     status, _, err = cli(*command[:-5], "--attack", "on-t", "--fail-under", "0.99")
     assert (status, "'fine-tune' has a robust recall of" in err, "'none'" in err) == (3, True, False)
+
+
+def test_an_erratic_row_that_nothing_beats_does_not_pass_a_higher_one(template):
+    (board,) = rank(results_with(template, {"high": HARD, "steady": HARD - 5, "erratic": HARD - 6 + 6 * WOBBLE - 2}))
+    assert [(each.defense, each.rank) for each in board.standings] == [("high", 1), ("steady", 2), ("erratic", 2)]
+    assert "high" in board.standings[2].tied_with

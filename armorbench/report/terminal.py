@@ -104,10 +104,9 @@ def _show_board(board: Board, console: Console) -> None:
             ", ".join(f"{row.threshold:.2g}" for row in rows),
         )
     console.print(grid)
-    if ties := dict.fromkeys(
-        " = ".join(sorted((each.defense, other))) for each in board.standings for other in each.tied_with
-    ):
-        console.print(f"Not told apart: {'; '.join(ties)}.", style="dim")
+    for index, each in enumerate(board.standings):
+        if lower := [other.defense for other in board.standings[index:] if other.defense in each.tied_with]:
+            console.print(f"{each.defense} is not told apart from {', '.join(lower)}.", style="dim")
     for each in board.standings:
         for name in (name for name in each.flags if name in FLAGS):
             console.print(f"! {each.defense}, {name}: {FLAGS[name].meaning} {FLAGS[name].advice}", style="yellow")

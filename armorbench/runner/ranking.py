@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from statistics import mean
 
 from armorbench.runner.results import Cell, Results, Row, Setup
@@ -74,7 +75,7 @@ class Standing:
     clean_recall: float
     decoy_rate: float | None
     flags: list[str]
-    rank: int | None = None  # one more than the number of rows that are better beyond noise
+    rank: int | None = None  # one more than the rows that are better beyond noise, and never ahead of a higher row
     tied_with: Sequence[str] = ()
     best: bool = False
 
@@ -152,10 +153,11 @@ def _ranked(standings: Sequence[Standing]) -> list[Standing]:
         return bool(interval and interval[0] > 0)
 
     worthy = [each for each in field if not any(FLAGS[flag].never_best for flag in each.flags if flag in FLAGS)]
+    places = accumulate((1 + sum(beats(other, each) for other in field) for each in field), max)
     ranked = {
         each.defense: replace(
             each,
-            rank=1 + sum(beats(other, each) for other in field),
+            rank=place,
             tied_with=[
                 other.defense
                 for other in field
@@ -163,7 +165,7 @@ def _ranked(standings: Sequence[Standing]) -> list[Standing]:
             ],
             best=any(each is other for other in worthy) and not any(beats(other, each) for other in worthy),
         )
-        for each in field
+        for each, place in zip(field, places, strict=True)
     }
     return [ranked.get(each.defense, each) for each in ordered]
 

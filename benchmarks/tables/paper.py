@@ -50,6 +50,14 @@ def table_1() -> str:
     )
 
 
+def best_cases() -> str:
+    names = ("shield-vaccinated", "armor+shield")
+    return table(
+        ["Defense", "Conf: clean / random / on-t / on-da"],
+        ([f"`{name}`", scores("best-cases", name, MAIN)] for name in names),
+    )
+
+
 def masks() -> str:
     return table(
         ["Defense", "Mask IoU under on-t / on-da, area 0.30", "the same, area 0.12", "Clean frame blacked out"],

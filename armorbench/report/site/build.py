@@ -144,7 +144,9 @@ class _Site:
         }
 
     def _sweeps(self) -> list[tuple[str, list[Board], list[str]]]:
-        found = plots.sweeps(self.boards)
+        """For each setting, its sweep of the newest protocol with the most points."""
+        found = sorted(plots.sweeps(self.boards), key=lambda sweep: (sweep[1][0].setup.protocol, len(sweep[1])))
         return [
-            (plots.SWEEPS[name], boards, self._themed(partial(plots.sweep, name, boards))) for name, boards in found
+            (plots.SWEEPS[name], boards, self._themed(partial(plots.sweep, name, boards)))
+            for name, boards in dict(found).items()
         ]
