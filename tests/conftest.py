@@ -12,6 +12,10 @@ from armorbench_sites import Demo
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
 
+# The tests run in a process for each core. Their subprocesses get one thread too, since the count decides rounding.
+os.environ["OMP_NUM_THREADS"] = "1"
+torch.set_num_threads(1)
+
 REAL_DATA = Path(os.environ.get("ARMORBENCH_DATA") or Path(__file__).parents[2] / "shared" / "data")
 
 

@@ -18,12 +18,9 @@ distributed = pytest.importorskip("distributed")
 
 @pytest.fixture(scope="module")
 def client():
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)  # workers take the client's count, and here they share its cores
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1, "memory_limit": 0}
     with distributed.LocalCluster(n_workers=2, **options) as cluster, distributed.Client(cluster) as client:
         yield client
-    torch.set_num_threads(threads)
 
 
 def log_computations(log):

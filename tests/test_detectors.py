@@ -100,6 +100,7 @@ Yolo11n().network()(torch.rand(2, 3, 64, 64))
 print(json.dumps([before, state()]))
 """
     environment = os.environ | {"XDG_CONFIG_HOME": str(tmp_path)}
+    del environment["OMP_NUM_THREADS"]  # which it would set to 1
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True, env=environment)
     before, after = json.loads(done.stdout)
     assert after == before

@@ -196,3 +196,10 @@ def test_committed_results_open():
     assert files
     for file in files:
         assert Results.load(file).model_dump(mode="json", exclude_unset=True) == json.loads(file.read_text())
+
+
+def test_the_recorded_thread_count_is_that_of_the_stored_work(monkeypatch):
+    first = run(smoke(defenses="none", attacks="clean", seed=41))
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 7)
+    again, more = (run(smoke(defenses="none", attacks=attack, seed=41)) for attack in ("clean", "random"))
+    assert [each.setups[0].threads for each in (first, again, more)] == [1, 1, None]

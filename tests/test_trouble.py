@@ -116,7 +116,7 @@ def test_threads_that_share_a_store_compute_a_task_once(tmp_path):
 
 def test_two_runs_share_a_store_and_a_folder(tmp_path):
     command = [sys.executable, "-m", "armorbench", "run", *SMOKE, "--json", "--out", tmp_path / "out"]
-    environment = os.environ | {"ARMORBENCH_CACHE": str(tmp_path / "store"), "OMP_NUM_THREADS": "1"}
+    environment = os.environ | {"ARMORBENCH_CACHE": str(tmp_path / "store")}
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     outputs = [each.communicate() for each in [subprocess.Popen(command, env=environment, **pipes) for _ in range(2)]]
     done = [line.partition(" (")[0] for _, err in outputs for line in err.splitlines() if line.startswith("done")]

@@ -5,6 +5,8 @@ import time
 from collections.abc import Iterable
 from dataclasses import replace
 
+import torch
+
 from armorbench.devices import reuse_freed_memory
 from armorbench.errors import ArmorbenchError, PluginError, explain
 from armorbench.registry.fingerprint import core_fingerprint
@@ -89,7 +91,12 @@ class Executor:
             self.watcher.note(message)
             raise PluginError(message) from error
         seconds = time.perf_counter() - started
-        about = {"seconds": seconds, "activity": task.activity, "core": core_fingerprint()}
+        about = {
+            "seconds": seconds,
+            "activity": task.activity,
+            "core": core_fingerprint(),
+            "threads": torch.get_num_threads(),
+        }
         try:
             self.store.save(task.key, replace(artifact, facts=artifact.facts | about))
         except OSError as error:

@@ -5,8 +5,6 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
 
-import torch
-
 from armorbench import protocol
 from armorbench.errors import PluginError
 from armorbench.files import sha256
@@ -58,10 +56,12 @@ class _JobTally:
         self.results, self.plan, self.index, self.prefix, self._obtain = results, plan, index, prefix, obtain
         self.context, self.seconds = context_of(plan, index).model_dump(), dict[str, float]()
         self.costs: dict[str, Cost] = {}
+        self.threads: set[int] = set()  # that the artifacts were computed with, which may have been in another run
 
     def obtain(self, task: Task) -> Artifact:
         artifact = self._obtain(task)
         self.seconds[task.label] = round(artifact.facts["seconds"], 2)
+        self.threads.add(artifact.facts["threads"])
         return artifact
 
     def add(self) -> None:
@@ -203,7 +203,7 @@ class _JobTally:
             scale=plan.imagery.scale,
             median_box=plan.geometry.median_box,
             device=plan.hardware.device.type,
-            threads=torch.get_num_threads(),
+            threads=min(self.threads) if len(self.threads) == 1 else None,
             precision=plan.hardware.precision,
             data=digest([task.identity[1:] for task in (plan.train, plan.validation, plan.scored)]),
             code=core_fingerprint(),

@@ -54,7 +54,9 @@ def strength() -> str:
     for standing in _standings("leaderboard"):
         name, seconds = standing.defense, results.setups[0].seconds
         on_da, adaptive = (results.cell(name, attack).recall for attack in ("on-da", "adaptive"))
-        best = min(paper.cell(name, attack).recall for attack in VARIANTS)
+        best = min(
+            (cell.recall for cell in paper.cells if cell.defense == name and cell.attack in VARIANTS), default=None
+        )
         victim = "+".join(part for part in standing.trials[0].row.chain if part != "none")
         took = seconds[f"craft adaptive against {victim}".removesuffix(" against ")]
         lost = [standing.clean_recall - recall for recall in (on_da, adaptive)]
