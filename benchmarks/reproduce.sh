@@ -16,7 +16,7 @@ armorbench manifold --out manifold --site madison --budget standard
 # The thread count decides rounding. The results above were made with two threads, and those below with one.
 export OMP_NUM_THREADS=1
 
-run leaderboard --suite leaderboard --defense none,fine-tune,fine-tune-high-lr,armor,patch-at,hardened,lgs,shield,fnc,pad,smoothing
+run leaderboard --suite leaderboard --defense none,fine-tune,fine-tune-high-lr,armor,patch-at,hardened,lgs,shield,fnc,pad
 for suite in variants convergence hardened hardened-shifts hardened-ablation; do
     run $suite --suite $suite
 done

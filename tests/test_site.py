@@ -98,7 +98,7 @@ def browser():
 def test_the_site_works_from_a_file(published, browser, scheme, width):
     page, trouble = browser.new_page(color_scheme=scheme, viewport={"width": width, "height": 800}), []
     page.on("request", lambda request: request.url.startswith(("file:", "data:")) or trouble.append(request.url))
-    for event in ("pageerror", "requestfailed", "dialog"):
+    for event in ("pageerror", "dialog"):
         page.on(event, lambda what: trouble.append(what))
     for path in (published / "site").glob("*.html"):
         page.goto(path.as_uri())

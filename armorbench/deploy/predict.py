@@ -39,10 +39,8 @@ class Predictor:
             raise ArmorbenchError("The scale must be above 0 and at most 16, and the threshold from 0 to 1.")
         saved, self._device = Saved.open(run, defense, job, registry), pick_device(device)
         self.threshold = saved.row.threshold if threshold is None else threshold
-        self._scaling, self._car_length = (
-            Scaling(factor=scale) if scale else saved.recipe.scaling,
-            saved.recipe.car_length,
-        )
+        self._scaling = Scaling(factor=scale) if scale else saved.recipe.scaling
+        self._car_length = saved.recipe.car_length
         self._pipeline = pipeline_of(freeze(saved.network(saved.detector()), self._device), saved.wrappers())
         reuse_freed_memory()
 
@@ -58,9 +56,8 @@ class Predictor:
             with seeded("predict", tile.name):
                 ((boxes, scores),) = self._pipeline(pixels[None])
             window = torch.tensor(tile.window or (0, 0, *frame.size))
-            boxes = boxes * ((window[2:] - window[:2]) / torch.tensor(tile.size_at(scale))).repeat(2) + window[
-                :2
-            ].repeat(2)
+            zoom = (window[2:] - window[:2]) / torch.tensor(tile.size_at(scale))
+            boxes = boxes * zoom.repeat(2) + window[:2].repeat(2)
             kept = scores > self.threshold
             if tile.core:
                 reach = torch.tensor([-1, -1, 1, 1]) * _SEAM * self._car_length / scale

@@ -62,9 +62,8 @@ class Scene:
             return replace(batch, cars=cars), owner
         drawn = [torch.multinomial((owner[cars.image] == k).float(), crops, True) for k in range(len(pixels))]
         cars, side = cars[torch.cat(drawn)], crop_side(self.frames, self.crop)
-        return around_cars(batch.with_images(self.transform(batch.images)), cars, side, _JITTER * side), owner[
-            cars.image
-        ]
+        shown = batch.with_images(self.transform(batch.images))
+        return around_cars(shown, cars, side, _JITTER * side), owner[cars.image]
 
     def look(self, batch: Batch) -> tuple[Candidates, Boxes]:
         """The network's candidates and the batch's cars, both at the protocol's scale, which objectives assume."""

@@ -78,9 +78,8 @@ def _code(module: str) -> list[str]:
     """Digests of a module and of what it imports from its own package or project folder, at any depth."""
     source = Path(getattr(sys.modules.get(module), "__file__", None) or "")
     if source.suffix != ".py" or not source.is_file():
-        return [
-            uuid.uuid4().hex
-        ]  # code from a notebook or a prompt cannot be read, so only this very class is the same
+        # Code from a notebook or a prompt cannot be read, so only this very class is the same.
+        return [uuid.uuid4().hex]
     root = source.parents[module.count(".") + (source.name == "__init__.py")]
     installed = root.name in ("site-packages", "dist-packages")
     digests: dict[Path, str] = {}

@@ -1,4 +1,4 @@
-"""Plots, as PNG."""
+"""Plots of rankings."""
 
 import io
 from collections import defaultdict

@@ -125,10 +125,8 @@ class Plan:
         usual = replace(self.geometry, area=PATCH_AREA)
         for member in self.trainers(row):
             # A recipe that ignores the patch's size is trained once for all patch areas.
-            same, effort = (
-                recipe_of(member, self.geometry) == recipe_of(member, usual),
-                self.training_effort(member.plugin),
-            )
+            same = recipe_of(member, self.geometry) == recipe_of(member, usual)
+            effort = self.training_effort(member.plugin)
             task = Task(
                 activity="train",
                 label=f"train {member.name}",

@@ -30,9 +30,8 @@ class Store:
     """A file's metadata holds the facts and a SHA-256 of all its content. Its access time is that of its last use."""
 
     root: Path = field(default_factory=cache_dir)
-    _sound: set[tuple[object, ...]] = field(
-        default_factory=set, compare=False, repr=False
-    )  # checked, and unchanged since
+    # The files that were checked, and have not changed since.
+    _sound: set[tuple[object, ...]] = field(default_factory=set, compare=False, repr=False)
 
     def path(self, key: str) -> Path:
         return self.root / "artifacts" / key

@@ -24,9 +24,8 @@ class Matches:
 
 def centre_scores(detections: Detections, points: Tensor, car_length: float = CAR_LENGTH) -> Scores:
     """For each point, the highest score among the detections centred within the tolerance of it, or 0."""
-    near = (centres(detections.boxes)[None] - points[:, None]).abs().amax(
-        -1
-    ) < CENTRE_TOLERANCE * car_length / CAR_LENGTH
+    distance = (centres(detections.boxes)[None] - points[:, None]).abs().amax(-1)
+    near = distance < CENTRE_TOLERANCE * car_length / CAR_LENGTH
     return np.asarray((near * detections.scores.double()).numpy().max(1, initial=0))
 
 

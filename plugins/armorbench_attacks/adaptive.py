@@ -135,10 +135,8 @@ class _Race:
             ranked = self._scored(self._advance(runners, heat)[-1], judge)
             runners = self._promote(ranked, following.runners)
         # The final also admits the best patch that was known before, so the race never ends behind it.
-        stages, last = (
-            [[*runners[:1], *self._scored(unmoved, judge)[:1]], *self._advance(runners, _HEATS[-1])],
-            self._judge(_HEATS[-1]),
-        )
+        stages = [[*runners[:1], *self._scored(unmoved, judge)[:1]], *self._advance(runners, _HEATS[-1])]
+        last = self._judge(_HEATS[-1])
         best = [self._scored(stage, last)[0] for stage in stages]
         before, final = sum(self._effort(heat).steps for heat in _HEATS[:-1]), self._effort(_HEATS[-1]).steps
         curve = [(before + round(share * final), runner.score) for share, runner in zip((0, 0.6, 1), best, strict=True)]

@@ -22,10 +22,8 @@ class Search(Attack):
         return list(POOL.values())
 
     def craft(self, attacker: Attacker) -> Patch:
-        judge, queries = (
-            Judge(attacker, target_of(attacker).pipeline, min(_CARS, attacker.effort.crops)),
-            attacker.effort.steps // 4,
-        )
+        judge = Judge(attacker, target_of(attacker).pipeline, min(_CARS, attacker.effort.crops))
+        queries = attacker.effort.steps // 4
         _, height, width = shape = attacker.geometry.shape()
         starts = [*pool_patches(attacker), *colour_blocks(max(1, round(_STARTS * queries)), shape)]
         value, pixels = min(((judge(Patch(start)), start) for start in starts), key=lambda pair: pair[0])

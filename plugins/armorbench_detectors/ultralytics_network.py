@@ -94,9 +94,8 @@ class UltralyticsNetwork(Network):
         raw = self._raw(self._levels(images), self._branches()[0][0])
         (points, strides), reach = self._points(raw["feats"]), self._reach(raw)
         corners = torch.cat([points - reach[..., :2] * strides, points + reach[..., 2:] * strides], -1)
-        return Candidates(corners, torch.stack([raw["scores"][:, number] for number in self.cars]).amax(0)), raw[
-            "scores"
-        ]
+        logits = torch.stack([raw["scores"][:, number] for number in self.cars]).amax(0)
+        return Candidates(corners, logits), raw["scores"]
 
     def forward(self, images: Tensor) -> Candidates:
         return self._decode(images)[0]
@@ -126,9 +125,8 @@ class UltralyticsNetwork(Network):
         }
         terms = []
         for index, (branch, assigned) in enumerate(self._branches()):
-            raw = self._raw(
-                [level.detach() for level in levels] if index else levels, branch
-            )  # as Ultralytics trains it
+            # As Ultralytics trains it, the second head does not move the backbone.
+            raw = self._raw([level.detach() for level in levels] if index else levels, branch)
             with torch.autocast(points.device.type, enabled=False):
                 if self.others:
                     terms.append(_KEEPING * self._forgetting(raw, taught[index], other, on_car))
