@@ -17,7 +17,7 @@ armorbench manifold --out manifold --site madison --budget standard
 export OMP_NUM_THREADS=1
 
 run leaderboard --suite leaderboard --defense none,fine-tune,fine-tune-high-lr,armor,patch-at,hardened,lgs,shield,fnc,pad
-for suite in variants convergence hardened hardened-shifts hardened-ablation; do
+for suite in convergence hardened hardened-shifts hardened-ablation; do
     run $suite --suite $suite
 done
 run demo --defense hardened --attack on-da

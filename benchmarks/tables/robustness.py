@@ -50,13 +50,11 @@ def headline() -> str:
 
 
 def strength() -> str:
-    results, paper, rows, hidden = load("leaderboard"), load("variants"), [], []
+    results, rows, hidden = load("leaderboard"), [], []
     for standing in _standings("leaderboard"):
         name, seconds = standing.defense, results.setups[0].seconds
         on_da, adaptive = (results.cell(name, attack).recall for attack in ("on-da", "adaptive"))
-        best = min(
-            (cell.recall for cell in paper.cells if cell.defense == name and cell.attack in VARIANTS), default=None
-        )
+        best = min(results.cell(name, attack).recall for attack in VARIANTS)
         victim = "+".join(part for part in standing.trials[0].row.chain if part != "none")
         took = seconds[f"craft adaptive against {victim}".removesuffix(" against ")]
         lost = [standing.clean_recall - recall for recall in (on_da, adaptive)]
