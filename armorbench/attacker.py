@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby
 
 import numpy as np
 import torch
@@ -16,10 +15,10 @@ from armorbench.data.frames import Frames, Tick, no_tick
 from armorbench.devices import seeded
 from armorbench.errors import ArmorbenchError
 from armorbench.network import Candidates, Network, for_crafting
-from armorbench.patches.losses import PRINTABLE, Objective, car_logits, largest_logit, non_printability, total_variation
+from armorbench.patches.losses import Objective, car_logits, largest_logit, print_penalty
 from armorbench.patches.optimiser import Descent, Optimiser, Scene
 from armorbench.patches.patch import Patch, quantise
-from armorbench.patches.placement import Geometry, Placement, pieces
+from armorbench.patches.placement import Geometry, Placement
 from armorbench.patches.render import apply_patch
 from armorbench.protocol import Effort
 from armorbench.scoring.audit import NO_GRADIENT, VANISHING
@@ -29,7 +28,6 @@ from armorbench.scoring.pipeline import Pipeline
 _HELD_OUT = 8  # one frame in this many judges patches and gives no gradient
 _JUDGING_BATCHES = 6
 _CHECKS = 10
-_TV_FLOOR = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,13 +90,8 @@ class Attacker:
         """
         if self.network is None:
             raise ArmorbenchError("An attack that knows 'nothing' has no network to optimise against.")
-        steps, palette = self.effort.steps, PRINTABLE.to(self.frames.pixels.device)
+        steps, penalty = self.effort.steps, print_penalty(tv, nps, start.placement, self.frames.pixels.device)
         raw = Scene(frames=self.frames, geometry=self.geometry, placement=start.placement, network=self.network)
-
-        def penalty(pixels: Tensor) -> Tensor:
-            roughness = total_variation(pieces(pixels, start.placement))
-            return (tv * roughness).clamp(min=_TV_FLOOR) + nps * non_printability(pixels, palette)
-
         scene = replace(raw, network=self.quickened(self.network), views=views)
         descent = Descent(scene, start.pixels[None], [objective], penalty)
         judges = [raw.sample(self.held_out, self.effort.crops) for _ in range(_JUDGING_BATCHES)]
@@ -128,20 +121,16 @@ class Attacker:
         Every patch meets the same random draws.
         """
         found: list[Scores] = []
-        for shape, group in groupby(frames, lambda frame: frame.images.shape):
-            same, size = list(group), pipeline.batch_size(shape[2] * shape[3], self.frames.pixels.device)
-            for start in range(0, len(same), size):
-                with torch.no_grad(), seeded("judging", len(found)):
-                    some = same[start : start + size]
-                    if patch:
-                        some = [
-                            apply_patch(each, quantise(patch.pixels), self.geometry, patch.placement) for each in some
-                        ]
-                    detections = pipeline(quantise(torch.cat([each.images for each in some])))
-                found += [
-                    match(seen, each.cars.xyxy, each.ignore.xyxy).found_at
-                    for seen, each in zip(detections, some, strict=True)
-                ]
+        for places in pipeline.batches([frame.images.shape[2:] for frame in frames], self.frames.pixels.device):
+            some = [frames[place] for place in places]
+            with torch.no_grad(), seeded("judging", len(found)):
+                if patch:
+                    some = [apply_patch(each, quantise(patch.pixels), self.geometry, patch.placement) for each in some]
+                detections = pipeline(quantise(torch.cat([each.images for each in some])))
+            found += [
+                match(seen, each.cars.xyxy, each.ignore.xyxy).found_at
+                for seen, each in zip(detections, some, strict=True)
+            ]
         return np.concatenate(found)
 
     def judging_frames(self, cars: int) -> list[Batch]:

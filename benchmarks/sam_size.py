@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 
 from armorbench import Bench, Job
-from armorbench.runner.work import sightings
+from armorbench.runner.artifacts import sightings
 from armorbench_defenses import PadSam
 from armorbench_defenses.pad import Pad
 from armorbench_defenses.pad_s import prompts

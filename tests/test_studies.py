@@ -10,7 +10,8 @@ from samples import SMOKE, batch_of, smoke, write_labelled
 
 from armorbench import ArmorbenchError, Bench, physical, print_patch, run, save
 from armorbench.data.crops import whole_frame
-from armorbench.runner.work import paste, patch_of, photograph
+from armorbench.runner.artifacts import patch_of
+from armorbench.runner.work import paste, photograph
 from armorbench.scoring.conditions import CONDITIONS, motion_blur
 from armorbench.studies.manifold import local_shape
 

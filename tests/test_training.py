@@ -33,7 +33,7 @@ def test_autumn_turns_dark_foliage_orange_and_spares_the_road():
     image = (
         torch.tensor([[0.15, 0.3, 0.1], [0.5, 0.5, 0.52]]).T[None, :, None].repeat_interleave(4, 3).repeat(1, 1, 4, 1)
     )
-    turned = autumn(image)
+    turned = autumn(image, 36 / 150)
     hue, _, saturation = cv2.cvtColor(turned[0].permute(1, 2, 0).numpy(), cv2.COLOR_RGB2HLS)[0, 0]
     assert round(hue) in (2, 10, 18, 22)
     assert saturation == pytest.approx(1, abs=1e-4)
@@ -45,7 +45,7 @@ def test_autumn_turns_dark_foliage_orange_and_spares_the_road():
 )
 def test_each_effect_acts_stays_in_range_and_passes_gradients(frames, name, direction):
     images = sample_crops(frames, 16, jitter=30).images.contiguous().requires_grad_()
-    changed = EFFECTS[name](images)
+    changed = EFFECTS[name](images, 36 / 150)
     assert 0 <= changed.min() <= changed.max() <= 1
     assert (changed - images).abs().mean() > 0.002
     assert direction is None or (changed - images).mean().sign() == direction

@@ -13,6 +13,7 @@ from typing import Any
 import torch
 
 from armorbench.contracts import Defense, Detector
+from armorbench.data.boxes import Boxes
 from armorbench.data.crops import sample_crops
 from armorbench.data.frames import Frames
 from armorbench.errors import ArmorbenchError, explain, unknown
@@ -145,7 +146,7 @@ class _Trial:
     def _loss(self) -> None:
         """its loss is one finite number with a gradient, also for crops with no car"""
         batch, network = sample_crops(self.frames, 4, jitter=8).targets(), self.plugin.network().train()
-        for each in (batch, replace(batch, cars=batch.cars[torch.zeros(0, dtype=torch.long)])):
+        for each in (batch, replace(batch, cars=Boxes.none())):
             loss = network.loss(each)
             _require(
                 loss.ndim == 0 and loss.isfinite() and loss.requires_grad, f"With {len(each.cars)} cars it is {loss}."

@@ -52,6 +52,10 @@ class Boxes:
         counts = torch.tensor([len(xyxy) for xyxy in per_image])
         return cls(torch.cat(list(per_image)), torch.repeat_interleave(counts))
 
+    @classmethod
+    def none(cls) -> "Boxes":
+        return cls.stack([torch.zeros(0, 4)])
+
     def __len__(self) -> int:
         return len(self.image)
 

@@ -92,7 +92,7 @@ def around_cars(batch: Batch, cars: Boxes, side: int, jitter: float) -> Batch:
     outside = (x < 0) | (x >= width) | (y < 0) | (y >= height)
     moved = Boxes(cars.xyxy - corner.repeat(1, 2), torch.arange(len(cars)))
     images = pixels.masked_fill(outside[..., None], PADDING).permute(0, 3, 1, 2)
-    return Batch(images, moved, moved[torch.zeros(0, dtype=torch.long)], batch.car_length)
+    return Batch(images, moved, Boxes.none(), batch.car_length)
 
 
 def sample_crops(

@@ -9,6 +9,7 @@ from torch import Tensor
 from armorbench.data.boxes import Boxes, centres, iou
 from armorbench.devices import upload
 from armorbench.network import Candidates
+from armorbench.patches.placement import Placement, pieces
 from armorbench.protocol import CENTRE_TOLERANCE, MATCH_IOU, SCORE_FLOOR
 
 Objective = Callable[[Candidates, Boxes], Tensor]  # of a batch's candidates and its patched cars
@@ -21,6 +22,7 @@ _PALETTE = """
 PRINTABLE = torch.tensor(list(bytes.fromhex(_PALETTE))).view(-1, 3) / 255
 
 _ABSENT = -1e4  # the logit of a candidate that does not count
+_TV_FLOOR = 0.1
 
 
 def _credited(candidates: Candidates, cars: Boxes) -> Tensor:
@@ -93,3 +95,14 @@ def non_printability(pixels: Tensor, palette: Tensor = PRINTABLE) -> Tensor:
     """Distances to the nearest printable colour, for each value of the patch."""
     squared = (pixels.flatten(1).T[:, None] - palette).square().sum(-1).amin(1)
     return (squared + 1e-6).sqrt().sum() / pixels.numel()
+
+
+def print_penalty(tv: float, nps: float, placement: Placement, device: torch.device) -> Callable[[Tensor], Tensor]:
+    """`max(tv·TV, 0.1) + nps·NPS`, of one patch on `device`."""
+    palette = PRINTABLE.to(device)
+
+    def penalty(pixels: Tensor) -> Tensor:
+        roughness = total_variation(pieces(pixels, placement))
+        return (tv * roughness).clamp(min=_TV_FLOOR) + nps * non_printability(pixels, palette)
+
+    return penalty

@@ -20,7 +20,15 @@ from armorbench.files import sha256
 from armorbench.registry.options import to_json
 
 _CORE = Path(__file__).parents[1]
-_COMPUTING = ("*.py", "data/**/*.py", "patches/*.py", "training/*.py", "scoring/*.py", "runner/work.py")
+_COMPUTING = (
+    "*.py",
+    "data/**/*.py",
+    "patches/*.py",
+    "training/*.py",
+    "scoring/*.py",
+    "runner/work.py",
+    "runner/artifacts.py",
+)
 _LIBRARIES = ("torch", "torchvision", "ultralytics", "numpy", "pillow", "opencv-python", "segment-anything")
 _CODE = WeakKeyDictionary[type, list[list[str]]]()
 

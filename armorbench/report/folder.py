@@ -1,9 +1,6 @@
 """A run's folder: `results.json`, a CSV, patches, pictures, plots and models."""
 
 import contextlib
-import csv
-import io
-from collections.abc import Mapping, Sequence
 from itertools import count
 from pathlib import Path
 
@@ -11,7 +8,7 @@ import safetensors.torch
 
 from armorbench.errors import ArmorbenchError
 from armorbench.files import write_atomically
-from armorbench.markup import csv_value
+from armorbench.markup import csv_text
 from armorbench.patches.placement import Geometry
 from armorbench.registry.fingerprint import digest
 from armorbench.report.pictures import picture
@@ -33,14 +30,6 @@ def as_csv(results: Results) -> str:
             of_row = {"threshold": row.threshold, "robust_recall": row.robust_recall, "row_decoy_rate": row.decoy_rate}
             lines.append({**cell.model_dump(exclude=_NESTED), "recall_low": low, "recall_high": high, **of_row})
     return csv_text(lines)
-
-
-def csv_text(lines: Sequence[Mapping[str, object]]) -> str:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, [*lines[0]], lineterminator="\n")
-    writer.writeheader()
-    writer.writerows({name: csv_value(value) for name, value in line.items()} for line in lines)
-    return text.getvalue()
 
 
 def save(results: Results, folder: str | Path) -> Path | None:

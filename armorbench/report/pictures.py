@@ -8,8 +8,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 from armorbench.data.images import read_image
 from armorbench.report.terminal import site_title
+from armorbench.runner.artifacts import Sighting
 from armorbench.runner.results import Cell, Results
-from armorbench.runner.work import Sighting
 from armorbench.scoring.detections import Detections
 
 _SIDE = 500  # px of each frame's longer side

@@ -5,6 +5,7 @@ import re
 from armorbench.errors import ArmorbenchError
 from armorbench.registry.catalogue import Registry
 from armorbench.registry.fingerprint import digest
+from armorbench.runner.artifacts import matches_of
 from armorbench.runner.cast import require_used
 from armorbench.runner.cluster import Cluster
 from armorbench.runner.executor import Executor, Watcher
@@ -14,7 +15,6 @@ from armorbench.runner.plan import Plan
 from armorbench.runner.results import Results
 from armorbench.runner.store import Store
 from armorbench.runner.tally import tally
-from armorbench.runner.work import sightings
 from armorbench.scoring.metrics import average_precision
 
 _BLIND_AP = 0.1
@@ -76,7 +76,7 @@ class Bench:
     def _require_eyesight(self, plan: Plan) -> None:
         if plan.attacks == ["clean"] or plan.eyesight.key in self.executor.failures:
             return
-        matches = [frame.matches() for frame in sightings(self.executor.obtain(plan.eyesight))]
+        matches = matches_of(self.executor.obtain(plan.eyesight))
         if (precision := average_precision(matches)) < _BLIND_AP:
             raise ArmorbenchError(
                 f"{plan.detector.title} finds almost no cars in the clean validation frames of {plan.site.title} "

@@ -8,8 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError
 
 from armorbench.errors import ArmorbenchError, unknown
 from armorbench.patches.patch import Patch
+from armorbench.runner.artifacts import Sighting
 from armorbench.runner.model import Model
-from armorbench.runner.work import Sighting
 from armorbench.scoring.intervals import Interval
 
 

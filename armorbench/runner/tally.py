@@ -10,6 +10,7 @@ from armorbench.errors import PluginError
 from armorbench.files import sha256
 from armorbench.registry.fingerprint import core_fingerprint, digest, library_versions, options
 from armorbench.registry.options import to_json
+from armorbench.runner.artifacts import matches_of, patch_of, sightings, threshold_of
 from armorbench.runner.flags import Attempt, flags_of
 from armorbench.runner.graph import Task
 from armorbench.runner.model import Model, Part, Recipe
@@ -17,7 +18,6 @@ from armorbench.runner.plan import CellTasks, Plan
 from armorbench.runner.ranking import rank
 from armorbench.runner.results import Cell, Context, Cost, Evidence, Failure, Results, Row, Setup
 from armorbench.runner.store import Artifact
-from armorbench.runner.work import patch_of, sightings, threshold_of
 from armorbench.scoring import metrics
 from armorbench.scoring.intervals import lowest, scene_interval
 from armorbench.scoring.matching import Matches, Scores
@@ -86,12 +86,12 @@ class _JobTally:
         threshold, clean = threshold_of(self.obtain(tasks.validation)), self.obtain(tasks.cells["clean"].cars)
         rates = [self._decoy_rate(tasks.noise_decoys, threshold)]
         other_classes = self.obtain(tasks.other_classes).facts["classes"] if tasks.other_classes else {}
-        clean_confidences = metrics.confidences([frame.matches() for frame in sightings(clean)])
+        clean_confidences = metrics.confidences(matches_of(clean))
         attempts, covers = dict[str, Attempt](), []
         for attack, cell_tasks in tasks.cells.items():
             try:
                 if cover := tasks.covers.get(attack):
-                    covered = [frame.matches() for frame in sightings(self.obtain(cover.cars))]
+                    covered = matches_of(self.obtain(cover.cars))
                     covers.append((metrics.recall(covered, threshold), self._decoy_rate(cover.decoys, threshold)))
                 attempts[attack] = self._attempt(defense, attack, cell_tasks, threshold, clean_confidences)
             except PluginError as error:

@@ -1,4 +1,4 @@
-"""What each kind of task computes, and reading its artifact back."""
+"""What each kind of task computes."""
 
 import statistics
 from collections.abc import Sequence
@@ -20,13 +20,12 @@ from armorbench.patches.patch import Patch, quantise
 from armorbench.patches.placement import Geometry
 from armorbench.patches.render import apply_patch
 from armorbench.protocol import Effort
+from armorbench.runner.artifacts import patch_of, threshold_of
 from armorbench.runner.store import Artifact
-from armorbench.scoring import metrics
 from armorbench.scoring.audit import FLAGS, stray_pixels
 from armorbench.scoring.conditions import Condition
 from armorbench.scoring.decoys import phantom_cars
-from armorbench.scoring.detections import Detections
-from armorbench.scoring.matching import Matches, centre_scores, match
+from armorbench.scoring.matching import centre_scores
 from armorbench.scoring.observe import observe
 from armorbench.scoring.other_classes import kept_detections
 from armorbench.scoring.pipeline import Pipeline, Wrapper
@@ -135,13 +134,6 @@ def craft_patch(
     return Artifact({"pixels": patch.printable().pixels}, facts)
 
 
-def patch_of(artifact: Artifact | None) -> Patch | None:
-    if artifact is None or not artifact.tensors:
-        return None
-    facts = artifact.facts
-    return Patch(artifact.tensors["pixels"], facts["placement"], [*map(tuple, facts["curve"])], facts["findings"])
-
-
 def paste(setting: Setting, frame: Batch, name: str, patch: Patch | None, condition: Condition) -> Batch:
     """Its random draws depend on the seed and the frame's name alone."""
     if patch is None:
@@ -209,40 +201,6 @@ def _pictured(frames: Frames) -> list[int]:
     """The frame with the most cars in each of a few equal parts, chosen without sight of any score."""
     cars = torch.bincount(frames.cars.image, minlength=len(frames))
     return [int(part[cars[part].argmax()]) for part in torch.arange(len(frames)).chunk(_PICTURED)]
-
-
-@dataclass(frozen=True)
-class Sighting:
-    """One frame of a `detect_cars` artifact."""
-
-    name: str
-    scene: str
-    detections: Detections
-    cars: Tensor
-    ignore: Tensor
-    core: Tensor
-    picture: Tensor | None  # [3, H, W] uint8, for a few frames
-    car_length: float
-
-    def matches(self) -> Matches:
-        return match(self.detections, self.cars, self.ignore, self.core, self.car_length)
-
-
-def sightings(artifact: Artifact) -> list[Sighting]:
-    tensors, facts, count = artifact.tensors, artifact.facts, len(artifact.facts["names"])
-
-    def by_frame(name: str, owner: str) -> Sequence[Tensor]:
-        return torch.split(tensors[name], torch.bincount(tensors[f"{owner}.image"], minlength=count).tolist())
-
-    detections = map(Detections, by_frame("boxes", "boxes"), by_frame("scores", "boxes"))
-    pictures = (tensors.get(f"picture.{index}") for index in range(count))
-    labels = by_frame("cars", "cars"), by_frame("ignore", "ignore"), tensors["cores"]
-    rows = zip(facts["names"], facts["scenes"], detections, *labels, pictures, strict=True)
-    return [Sighting(*row, facts["car_length"]) for row in rows]  # type: ignore[call-arg]
-
-
-def threshold_of(validation: Artifact) -> float:
-    return metrics.operating_threshold([frame.matches() for frame in sightings(validation)])
 
 
 def detect_decoys(

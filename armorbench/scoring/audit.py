@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import torch
-
 from armorbench import protocol
 from armorbench.data.boxes import Boxes, around
 from armorbench.data.crops import Batch
@@ -82,5 +80,5 @@ def stray_pixels(before: Batch, after: Batch, patches: Rectangles) -> int:
     """How many pixels changed further from every patch than EoT can carry it."""
     reach = patches.size.norm(dim=1, keepdim=True) * (1 + protocol.EOT_SIZE) + 2 * protocol.EOT_OFF_SHIFT + 3
     allowed = Boxes(around(patches.centre, reach), patches.image)
-    inside = replace(before, cars=allowed, ignore=allowed[torch.zeros(0, dtype=torch.long)]).labelled()
+    inside = replace(before, cars=allowed, ignore=Boxes.none()).labelled()
     return int(((before.images != after.images).any(1, keepdim=True) & ~inside).sum())

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby, repeat
+from itertools import repeat
 
 import torch
 from torch import Tensor
@@ -41,7 +41,8 @@ def observe(
     def watch(shown: Tensor) -> None:
         seen[:] = [shown[:0] if seen else shown]  # only a single pass can be compared with the input
 
-    for chunk in _chunks(pipeline, frames, indices):
+    for places in pipeline.batches(frames.sizes[list(indices)].tolist(), frames.pixels.device):
+        chunk = [indices[place] for place in places]
         seen.clear()
         with torch.no_grad(), seeded(seed, "defense", frames.names[chunk[0]]):
             images = torch.cat([stage(index) for index in chunk])
@@ -52,9 +53,3 @@ def observe(
         yield from map(Observation, chunk, images, shown, detections, repeat(seconds))
         done += len(chunk)
         tick(done / len(indices))
-
-
-def _chunks(pipeline: Pipeline, frames: Frames, indices: Sequence[int]) -> Iterator[list[int]]:
-    for (width, height), group in groupby(indices, lambda index: frames.sizes[index].tolist()):
-        same, size = list(group), pipeline.batch_size(width * height, frames.pixels.device)
-        yield from (same[start : start + size] for start in range(0, len(same), size))

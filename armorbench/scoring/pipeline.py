@@ -1,8 +1,9 @@
 """A defended detector: a frozen network inside its defenses' wrappers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import groupby
 
 import torch
 from torch import Tensor
@@ -31,15 +32,20 @@ class Pipeline:
             watch(shown)
             return [
                 found
-                for some in shown.split(self.batch_size(shown[0, 0].numel(), shown.device))
+                for some in shown.split(self._batch_size(shown[0, 0].numel(), shown.device))
                 for found in self._detect(some)
             ]
 
         with torch.no_grad():
             return self._around(innermost)(images.clone() if self.wrappers else images)
 
-    def batch_size(self, pixels: int, device: torch.device) -> int:
-        """How many frames of this many pixels to score at once."""
+    def batches(self, sizes: Sequence[Sequence[int]], device: torch.device) -> Iterator[list[int]]:
+        """The places of the frames to score at once, given each frame's two sides."""
+        for (first, second), group in groupby(range(len(sizes)), sizes.__getitem__):
+            same, count = list(group), self._batch_size(first * second, device)
+            yield from (same[start : start + count] for start in range(0, len(same), count))
+
+    def _batch_size(self, pixels: int, device: torch.device) -> int:
         return max(1, (self.network.cpu_batch if device.type == "cpu" else _GPU_BATCH) // pixels)
 
     def _detect(self, images: Tensor) -> list[Detections]:

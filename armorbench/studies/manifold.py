@@ -10,12 +10,13 @@ from pydantic import BaseModel
 
 from armorbench.data.crops import whole_frame
 from armorbench.errors import ArmorbenchError
+from armorbench.runner.artifacts import patch_of
 from armorbench.runner.bench import Bench
 from armorbench.runner.executor import Watcher
 from armorbench.runner.job import Job
 from armorbench.runner.results import Context
 from armorbench.runner.tally import context_of
-from armorbench.runner.work import paste, patch_of, photograph
+from armorbench.runner.work import paste, photograph
 from armorbench.scoring.conditions import CONDITIONS
 from armorbench.scoring.detections import padded
 

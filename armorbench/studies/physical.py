@@ -12,12 +12,12 @@ from armorbench.data.labels.yolo import read_yolo
 from armorbench.data.scaling import Scaling
 from armorbench.errors import ArmorbenchError
 from armorbench.protocol import CAR_LENGTH
+from armorbench.runner.artifacts import matches_of, threshold_of
 from armorbench.runner.bench import Bench
 from armorbench.runner.executor import Watcher
 from armorbench.runner.job import Job
 from armorbench.runner.results import Context
 from armorbench.runner.tally import context_of
-from armorbench.runner.work import sightings, threshold_of
 from armorbench.scoring import metrics
 from armorbench.scoring.matching import Matches
 
@@ -66,7 +66,7 @@ def physical(
     paired, rows = next(counts) == next(counts), []
     for row in plan.rows:
         threshold = threshold_of(obtain(plan.rows[row].validation))
-        without, with_patch = ([frame.matches() for frame in sightings(obtain(task))] for task in tasks[row])
+        without, with_patch = (matches_of(obtain(task)) for task in tasks[row])
         before, after = metrics.confidences(without), metrics.confidences(with_patch)
         aorr = metrics.aorr(before if paired else np.full_like(after, before.mean()), after)
         scores = {"clean": _scores(without, threshold), "patched": _scores(with_patch, threshold)}

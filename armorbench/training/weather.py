@@ -13,10 +13,8 @@ from torch import Tensor
 from armorbench.data.blur import box_blur
 from armorbench.data.crops import Batch
 from armorbench.devices import uniform, upload
-from armorbench.protocol import CAR_LENGTH
 
 _SOURCE_CAR = 150  # px
-_SCALE = CAR_LENGTH / _SOURCE_CAR
 _SOURCE_FRAME = 1088  # px
 
 
@@ -59,19 +57,19 @@ def _hue(images: Tensor) -> Tensor:
     return 60 * (torch.where(top == red, (green - blue) / chroma, not_red) % 6)
 
 
-def brighten(images: Tensor, scale: float = _SCALE) -> Tensor:
+def brighten(images: Tensor, scale: float) -> Tensor:
     return scale_lightness(images, _draw(1, 2, images))
 
 
-def darken(images: Tensor, scale: float = _SCALE) -> Tensor:
+def darken(images: Tensor, scale: float) -> Tensor:
     return scale_lightness(images, _draw(0, 1, images))
 
 
-def snow(images: Tensor, scale: float = _SCALE) -> Tensor:
+def snow(images: Tensor, scale: float) -> Tensor:
     return scale_lightness(images, torch.where(_lightness(images) < _draw(85 / 255, 212.5 / 255, images), 2.5, 1.0))
 
 
-def rain(images: Tensor, scale: float = _SCALE) -> Tensor:
+def rain(images: Tensor, scale: float) -> Tensor:
     count, _, height, width = images.shape
     length = max(1, round(20 * scale))
     drops = upload(torch.rand(count, 1, height + length - 1, width) < 1 / (600 * scale**2), images.device).float()
@@ -80,7 +78,7 @@ def rain(images: Tensor, scale: float = _SCALE) -> Tensor:
     return scale_lightness(box_blur(streaked, torch.full((count,), 7 * scale)), 0.7)
 
 
-def fog(images: Tensor, scale: float = _SCALE) -> Tensor:
+def fog(images: Tensor, scale: float) -> Tensor:
     density = uniform(0.3, 1, len(images))
     clear = upload(torch.stack([_fog_bank(float(f), scale, *images.shape[2:]) for f in density]), images.device)
     return box_blur(1 - (1 - images) * clear, density * (_SOURCE_FRAME / 30 * scale)).clamp(0, 1)
@@ -105,7 +103,7 @@ def _fog_bank(density: float, scale: float, height: int, width: int) -> Tensor:
     return F.interpolate((1 - 0.08 * density) ** layers[None, None], (height, width), mode="bilinear")[0]
 
 
-def autumn(images: Tensor, scale: float = _SCALE) -> Tensor:
+def autumn(images: Tensor, scale: float) -> Tensor:
     block = max(1, round(8 * scale))
     means = F.avg_pool2d(torch.cat([_hue(images), images[:, 1:2]], 1).detach(), block, ceil_mode=True)
     hue, green = F.interpolate(means, scale_factor=block)[..., : images.shape[2], : images.shape[3]].split(1, 1)

@@ -13,28 +13,24 @@ from armorbench import Descent, Network, Scene, losses, mixed_precision
 from armorbench.patches.render import apply_patch
 from armorbench.protocol import BUDGETS
 from armorbench.scoring.metrics import conf
+from armorbench_attacks.optimised import OPTIMISERS, Transfer
 from armorbench_detectors import YoloV3R18
 
 TARGET, SEEDS = 0.1, range(5)
 EFFORT, CHECK, PATIENCE = BUDGETS["standard"].crafting, 3, 90  # the last two in steps
-ADAM = partial(torch.optim.Adam, lr=0.3, amsgrad=True)
+ADAM, PENALTY = OPTIMISERS["adam"], partial(losses.print_penalty, Transfer.tv, Transfer.nps, "on")
 FRAMES = 4  # a step: as many cars as our crops hold
-
-
-def penalty(pixels: torch.Tensor) -> torch.Tensor:
-    palette = losses.PRINTABLE.to(pixels.device)
-    return (2.5 / 8 * losses.total_variation(pixels)).clamp(min=0.1) + 0.01 * losses.non_printability(pixels, palette)
 
 
 def crops(work: Workload, quick: Callable, start: torch.Tensor) -> Iterator[torch.Tensor]:
     scene = Scene(frames=work.train, geometry=work.geometry, placement="on", network=quick)
-    descent = Descent(scene, start[None], [losses.largest_logit], penalty)
+    descent = Descent(scene, start[None], [losses.largest_logit], PENALTY(work.device))
     return (descent.pixels[0] for _ in descent.steps(work.train.cars, EFFORT, ADAM))
 
 
 def whole_frames(work: Workload, network: Network, mixed: bool, start: torch.Tensor) -> Iterator[torch.Tensor]:
     """Our loss, placement, optimiser and fused network."""
-    pixels = start.to(work.device).requires_grad_()
+    pixels, penalty = start.to(work.device).requires_grad_(), PENALTY(work.device)
     optimiser, with_cars = ADAM([pixels]), work.train.cars.image.unique()
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, EFFORT.steps)
     for _ in range(EFFORT.steps):

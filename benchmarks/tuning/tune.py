@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from armorbench import Bench, Job
-from armorbench.runner.work import sightings
+from armorbench.runner.artifacts import matches_of
 from armorbench.scoring import metrics
 
 HERE = Path(__file__).parent
@@ -32,7 +32,7 @@ def trial(defense: str, options: dict[str, Any], frames: int) -> dict[str, Any]:
     )
     bench = Bench(job)
     matches = {
-        attack: [frame.matches() for frame in sightings(bench.executor.obtain(cell.cars))]
+        attack: matches_of(bench.executor.obtain(cell.cars))
         for attack, cell in bench.plans[0].rows[defense].cells.items()
     }
     threshold = metrics.operating_threshold(matches["clean"])

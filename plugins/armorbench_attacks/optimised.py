@@ -11,7 +11,7 @@ from pydantic import Field
 from armorbench import ArmorbenchError, Attack, Attacker, MaskBackground, Patch, Placement, Step, losses
 
 _OBJECTIVES = {"logit": losses.largest_logit, "score": losses.largest_score, "mean": losses.mean_logit}
-_OPTIMISERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
+OPTIMISERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
     # Du et al. run Adam at 0.03 for 1000 epochs. Over a few hundred steps, ten times that hides more cars.
     "adam": partial(torch.optim.Adam, lr=0.3, amsgrad=True),
     "sgd": partial(torch.optim.SGD, lr=10.0, momentum=0.9),
@@ -29,7 +29,7 @@ class _Optimised(Attack):
     nps: Annotated[float, Field(ge=0)] = 0.01
 
     def _optimise(self, attacker: Attacker, views: Sequence[Step] = ()) -> Patch:
-        optimiser = _OPTIMISERS[self.optimiser]
+        optimiser = OPTIMISERS[self.optimiser]
         return attacker.optimise(
             attacker.start or attacker.noise(self.placement),
             optimiser=partial(optimiser, lr=self.lr) if self.lr else optimiser,

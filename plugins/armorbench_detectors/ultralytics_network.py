@@ -61,7 +61,7 @@ class UltralyticsNetwork(Network):
     def trim(self, images: Tensor) -> None:
         """Drop the coarsest levels as long as they find nothing, and with them the layers that only they need."""
         levels = self._levels(images)
-        logits = self(images).logits.split([level[0, 0].numel() for level in levels], 1)
+        logits = self._decode(levels)[0].logits.split([level[0, 0].numel() for level in levels], 1)
         finding = [number for number, each in enumerate(logits) if each.sigmoid().max() > _SILENT]
         self.strides = self.strides[: 1 + max(finding, default=len(levels))]
 
@@ -90,18 +90,18 @@ class UltralyticsNetwork(Network):
             bins = bins.softmax(2) * torch.arange(bins.shape[2], device=bins.device)[:, None]
         return bins.sum(2).transpose(1, 2)
 
-    def _decode(self, images: Tensor) -> tuple[Candidates, Tensor]:
-        raw = self._raw(self._levels(images), self._branches()[0][0])
+    def _decode(self, levels: list[Tensor]) -> tuple[Candidates, Tensor]:
+        raw = self._raw(levels, self._branches()[0][0])
         (points, strides), reach = self._points(raw["feats"]), self._reach(raw)
         corners = torch.cat([points - reach[..., :2] * strides, points + reach[..., 2:] * strides], -1)
         logits = torch.stack([raw["scores"][:, number] for number in self.cars]).amax(0)
         return Candidates(corners, logits), raw["scores"]
 
     def forward(self, images: Tensor) -> Candidates:
-        return self._decode(images)[0]
+        return self._decode(self._levels(images))[0]
 
     def every_class(self, images: Tensor) -> Candidates:
-        (corners, cars), scores = self._decode(images)
+        (corners, cars), scores = self._decode(self._levels(images))
         return Candidates(corners, torch.stack([cars, *(scores[:, number] for number in self.others)], -1))
 
     def loss(self, batch: Batch) -> Tensor:

@@ -1,6 +1,7 @@
 """What the readers share: their result, reading lines, and the checks that apply to every format."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,8 @@ from armorbench.data.images import ON_ITS_SIDE, orientation
 from armorbench.errors import ArmorbenchError
 
 Size = tuple[int, int]  # width and height
+
+_COMMENT = re.compile(r"#(?!N/A\b|NAME\?|[A-Z/0]+!)")  # and not a spreadsheet's error, such as #DIV/0!
 
 
 class Record(NamedTuple):
@@ -71,7 +74,7 @@ def read_text(path: Path, limit: int = limits.LABEL_BYTES) -> str:
 def lines(path: Path) -> Iterator[tuple[str, str]]:
     """Each line that holds more than a comment, after the words that say where it is."""
     for number, line in enumerate(read_text(path).splitlines(), 1):
-        if (text := line.strip()) and not text.startswith("#"):
+        if (text := line.strip()) and not _COMMENT.match(text):
             yield f"{path}, line {number}", text
 
 

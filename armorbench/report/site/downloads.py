@@ -4,8 +4,7 @@ import json
 from collections.abc import Callable
 from statistics import mean
 
-from armorbench.markup import latex_text, markdown_text
-from armorbench.report.folder import csv_text
+from armorbench.markup import csv_text, latex_text, markdown_text
 from armorbench.report.terminal import number, place
 from armorbench.runner.ranking import Board, Standing
 
