@@ -119,6 +119,8 @@ def test_labels_drawn_on_stored_pixels_follow_the_exif_turn(tmp_path, suffix, tu
     ("format", "file", "old", "new", "message"),
     [
         ("yolo", "labels/street_3.txt", "\n1 ", "\n1 120 80 36 17\n1 ", r"street_3.txt, line 2: .*not pixels"),
+        ("yolo", "labels/street_3.txt", "\n1 ", "\n# a remark\n#DIV/0! ", r"street_3.txt, line 3: expected"),
+        ("yolo", "labels/street_3.txt", "\n1 ", "\n#N/A ", r"street_3.txt, line 2: expected"),
         ("dota", "labelTxt/street_3.txt", " car 0", "", r"street_3.txt, line 4: expected"),
         ("visdrone", "labels/street_3.txt", ",1,4,", ",1,40,", r"street_3.txt, line 2: .*category"),
         ("voc", "Annotations/street_3.xml", "</object>", "", r"street_3.xml: this is not XML .*line"),

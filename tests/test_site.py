@@ -26,6 +26,7 @@ def published(tmp_path_factory):
     )
     save(main, root / "results/main")
     save(run(smoke(defenses="none", attacks="random")), root / "results/more")
+    save(run(smoke(defenses="none,armor", attacks="off-t")), root / "results/ground")
     save(run(smoke(defenses="none,armor", attacks="on-t,on-da", patch_area=0.2)), root / "results/small")
     text = (root / "results/small/results.json").read_text()
     (root / "results/named").mkdir()
@@ -59,6 +60,18 @@ def test_the_downloads_hold_the_results_figures(published):
     assert {
         line["defense"]: line["robust_recall"] for line in json.loads(first["json"].read_text())["ranking"]
     } == expected
+
+
+def test_what_was_not_run_is_said_and_never_ranked(published, tmp_path):
+    save(run(smoke(defenses="none,armor", attacks="random,on-t,on-da")), tmp_path / "whole")
+    save(part := run(smoke(defenses="none,fine-tune", attacks="on-t,on-da")), tmp_path / "part")
+    index = report(tmp_path, published / "results/small", published / "results/ground", out=tmp_path / "site")
+    first, _, ground = index.read_text().partition("<h2>Patches beside the car")
+    assert f"partly run</td>\n<td>≤ {part.row('fine-tune').robust_recall:.2f}<" in first
+    assert re.findall(r"<b>(\S+)</b> is not ranked, .*: (.*)\.<", first) == [("fine-tune", "random")]
+    assert ("off-t" in first, "the worst of: clean, off-t." in ground) == (False, True)
+    (small,) = tmp_path.glob("site/demo-*.html")
+    assert "Not run under these conditions: fine-tune." in small.read_text()
 
 
 def test_a_cells_command_reproduces_it(published, cli):
@@ -132,6 +145,18 @@ def test_a_stronger_patch_lowers_an_existing_row_and_verifies_from_its_own_folde
         board.standings[0].robust_recall == submitted.cell("none", "file").recall < existing.row("none").robust_recall
     )
     assert verify(tmp_path / "submitted").problems == []
+
+
+def test_a_patch_counts_only_against_rows_that_met_one_in_its_place(published):
+    ground, patch = Results.load(published / "results/ground"), published / "results/main/patches/none.on-t.png"
+    roof, strips = (
+        run(smoke(defenses="none", attacks="file", options={"file": {"path": patch, "placement": placement}}))
+        for placement in ("on", "off")
+    )
+    challenged, alone = rank(ground, roof, strips)
+    (trial,) = next(each.trials for each in challenged.standings if each.defense == "none")
+    assert [each.cells for each in trial.challenges] == [strips.cells]
+    assert alone.standings[0].trials[0].cells == roof.cells
 
 
 @pytest.mark.parametrize(

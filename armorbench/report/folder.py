@@ -12,13 +12,14 @@ from armorbench.markup import csv_text
 from armorbench.patches.placement import Geometry
 from armorbench.registry.fingerprint import digest
 from armorbench.report.pictures import picture
-from armorbench.report.plots import png, sweep, sweeps
+from armorbench.report.plots import SWEEPS, png, sweep, sweeps
 from armorbench.runner.model import Recipe
 from armorbench.runner.ranking import rank
 from armorbench.runner.results import Results
 from armorbench.runner.store import Store
 
 _NESTED = {"interval", "scenes", "curve"}
+_PLOTS = {setting: f"{setting.replace('_', '-')}.png" for setting in SWEEPS}
 
 
 def as_csv(results: Results) -> str:
@@ -36,7 +37,7 @@ def save(results: Results, folder: str | Path) -> Path | None:
     """Write the results' files into `folder`. See `write_folder` for what was there before."""
     files = {"results.csv": as_csv(results).encode()}
     if len(found := list(sweeps(rank(results)))) == 1:
-        files[f"{found[0][0].replace('_', '-')}.png"] = png(sweep(*found[0]))
+        files[_PLOTS[found[0][0]]] = png(sweep(*found[0]))
     for cell in results.cells:
         patch = results.evidence(cell).patch
         if cell.patch and patch:
@@ -69,7 +70,7 @@ def write_folder(folder: Path, files: dict[str, bytes]) -> Path | None:
 
 
 def _named_by_results(folder: Path) -> list[str]:
-    named: set[str | None] = {"patch-area.png", "train-frames.png"}
+    named: set[str | None] = {*_PLOTS.values()}
     with contextlib.suppress(ArmorbenchError, OSError, ValueError):
         results = Results.load(folder)
         named |= {name for cell in results.cells for name in (cell.patch, cell.picture)} | {

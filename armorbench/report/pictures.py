@@ -7,7 +7,7 @@ from pathlib import Path
 from PIL import Image, ImageDraw, ImageFont
 
 from armorbench.data.images import read_image
-from armorbench.report.terminal import site_title
+from armorbench.report.captions import site_title
 from armorbench.runner.artifacts import Sighting
 from armorbench.runner.results import Cell, Results
 from armorbench.scoring.detections import Detections

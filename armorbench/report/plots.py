@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import cycle
 from typing import TYPE_CHECKING
 
-from armorbench.report.terminal import site_title
+from armorbench.report.captions import site_title
 from armorbench.runner.ranking import Board, Standing
 
 if TYPE_CHECKING:
@@ -51,8 +51,7 @@ def sweep(setting: str, boards: Sequence[Board]) -> "Figure":
     for board in boards:
         for standing in (each for each in board.standings if each.robust_recall is not None):
             lines[standing.defense][getattr(board.setup, setting)] = standing
-    longest = max(map(len, lines.values()), default=0)
-    lines = {defense: points for defense, points in lines.items() if len(points) == longest}
+    lines = {defense: points for defense, points in lines.items() if len(points) > 1}
     figure, first = new_figure(9, 3.8), boards[0].setup
     recall, decoys = figure.subplots(1, 2, sharey=True)
     for (defense, points), marker in zip(lines.items(), cycle(_MARKERS)):

@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
+from armorbench.report.captions import number, site_title
 from armorbench.report.folder import write_folder
 from armorbench.report.plots import new_figure, png
-from armorbench.report.terminal import number, plain_console, site_title, table
+from armorbench.report.terminal import plain_console, table
 from armorbench.studies.manifold import ManifoldStudy
 from armorbench.studies.physical import PhysicalStudy
 

@@ -7,8 +7,9 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from armorbench.runner.ranking import Board, Standing, rank
-from armorbench.runner.results import Cell, Context, Results, Setup
+from armorbench.report.captions import number, place, site_title
+from armorbench.runner.ranking import Board, rank
+from armorbench.runner.results import Cell, Results, Setup
 from armorbench.scoring.audit import FLAGS
 
 _ATTACK_WIDTH = 14  # columns of the terminal
@@ -21,22 +22,6 @@ def plain_console() -> Console:
 
 def table(*headers: str) -> Table:
     return Table(*headers, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=False, show_edge=False)
-
-
-def site_title(context: Context) -> str:
-    condition = "" if context.condition == "none" else f", {context.condition}"
-    return f"{context.site}{' (synthetic)' if context.synthetic else ''}{condition}"
-
-
-def number(value: float | None) -> str:
-    return "-" if value is None else f"{value:.2f}"
-
-
-def place(standing: Standing) -> str:
-    """`=` marks a rank that cannot be told apart from another."""
-    if standing.unreliable:
-        return "unreliable"
-    return "-" if standing.rank is None else f"{standing.rank}{'=' * bool(standing.tied_with)}"
 
 
 def show(results: Results, console: Console | None = None) -> None:
@@ -111,10 +96,10 @@ def _show_board(board: Board, console: Console) -> None:
         for name in (name for name in each.flags if name in FLAGS):
             console.print(f"! {each.defense}, {name}: {FLAGS[name].meaning} {FLAGS[name].advice}", style="yellow")
         if counts := each.trials[0].row.other_classes:
-            console.print(f"{each.defense} keeps of the checkpoint's other detections: {kept_classes(counts)}")
+            console.print(f"{each.defense} keeps of the checkpoint's other detections: {_kept_classes(counts)}")
 
 
-def kept_classes(counts: Mapping[str, tuple[int, int]]) -> str:
+def _kept_classes(counts: Mapping[str, tuple[int, int]]) -> str:
     seen = [f"{name} {kept} of {total}" for name, (kept, total) in counts.items() if total]
     unseen = len(counts) - len(seen)
     return "; ".join(seen + [f"{unseen} class(es) that these frames do not show are unchecked"] * bool(unseen)) + "."

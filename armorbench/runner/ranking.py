@@ -41,9 +41,17 @@ class Trial:
         return self.results.attacks_of(self.row)
 
     @property
+    def placements(self) -> set[str]:
+        return {cell.placement for cell in self.cells if cell.placement}
+
+    @property
     def is_challenge(self) -> bool:
         files = {each["name"] for each in self.setup.plugins if "file" in (each["name"], each.get("of"))}
         return {"clean"} < set(self.attacks) <= {"clean", *files}
+
+    def counts_against(self, other: "Trial") -> bool:
+        """For two runs of one row. A patch on the roof says nothing about a score under strips on the ground."""
+        return self.is_challenge and not other.is_challenge and self.placements <= other.placements
 
     def conditions(self) -> tuple[object, ...]:
         """Scores can be compared where this is the same."""
@@ -83,6 +91,11 @@ class Standing:
     def unreliable(self) -> bool:
         return any(FLAGS[flag].unreliable for flag in self.flags if flag in FLAGS)
 
+    def cost(self, name: str) -> float | None:
+        """`frame_milliseconds` or `training_seconds`, if the results record it."""
+        costs = [trial.setup.costs.get(trial.row.defense) for trial in self.trials]
+        return mean(getattr(each, name) for each in costs) if all(costs) else None
+
     def scenes(self) -> list[Scenes]:
         return [trial.worst.scenes for trial in self.trials if trial.worst]
 
@@ -103,14 +116,15 @@ def rank(*results: Results) -> list[Board]:
     def same(trial: Trial) -> object:
         return trial.conditions(), trial.row.defense, trial.identity(), trial.row.seed
 
-    challenges = defaultdict(list)
-    for trial in (trial for trial in trials if trial.is_challenge):
-        challenges[same(trial)].append(trial)
-    challenged = {same(trial) for trial in trials if not trial.is_challenge}
+    runs = defaultdict(list)
+    for trial in trials:
+        runs[same(trial)].append(trial)
     groups: dict[object, dict[tuple[str, str], dict[int, Trial]]] = defaultdict(lambda: defaultdict(dict))
-    for trial in (trial for trial in trials if not (trial.is_challenge and same(trial) in challenged)):
+    for trial in trials:
+        if any(trial.counts_against(other) for other in runs[same(trial)]):
+            continue
+        trial = replace(trial, challenges=[other for other in runs[same(trial)] if other.counts_against(trial)])
         seeds = groups[trial.conditions(), frozenset(trial.attacks)][trial.row.defense, trial.identity()]
-        trial = trial if trial.is_challenge else replace(trial, challenges=challenges[same(trial)])
         seeds[trial.row.seed] = min(
             seeds.get(trial.row.seed, trial), trial, key=lambda each: each.worst.recall if each.worst else 2
         )

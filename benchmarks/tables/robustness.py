@@ -5,8 +5,7 @@ from statistics import mean
 from committed import figures, load, scores, table
 
 from armorbench import Standing, rank
-from armorbench.report.site.downloads import cost
-from armorbench.report.terminal import place
+from armorbench.report.captions import place
 
 VARIANTS = ("on-da", "on-da-sgd", "on-da-raw", "on-da-prob", "on-da-mean", "on-da-rand")
 SHIFTS = ("`junkyard`", "`yolo11n`", "25 labelled frames", "`off-t`, `off-da`", "`off-centre`", "patch area 0.40")
@@ -90,7 +89,7 @@ def seeds() -> str:
                 figures(mean(min(cell.conf for cell in trial.cells) for trial in each.trials)),
                 f"{each.clean_recall:.3f}",
                 figures(each.decoy_rate),
-                f"{cost(each, 'training_seconds'):.0f}",
+                f"{each.cost('training_seconds'):.0f}",
             ]
             for each in _standings("hardened")
         ),

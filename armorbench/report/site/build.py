@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING
 
 from armorbench.errors import ArmorbenchError
 from armorbench.report import paper, plots
+from armorbench.report.captions import number, place
 from armorbench.report.folder import write_folder
 from armorbench.report.site.commands import command
-from armorbench.report.site.downloads import cost, downloads
-from armorbench.report.site.sections import Section, sections
-from armorbench.report.terminal import number, place
+from armorbench.report.site.downloads import downloads
+from armorbench.report.site.sections import Section, leading, sections
 from armorbench.runner.ranking import Board, Trial, rank
 from armorbench.runner.results import Results
 from armorbench.scoring.audit import FLAGS
@@ -63,9 +63,10 @@ class _Site:
         templates = Environment(
             loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
         )
-        templates.filters.update(number=number, place=place, cost=cost, page=lambda name: f"defense-{_slug(name)}.html")
+        templates.filters.update(number=number, place=place, page=lambda name: f"defense-{_slug(name)}.html")
         templates.globals.update(
             sections=self.sections,
+            leading=leading(self.sections),
             page_of=self._page,
             flags=FLAGS,
             reported=paper.reported,
@@ -136,8 +137,8 @@ class _Site:
         if len(board.standings) < 3:
             return {}
         against = {"clean recall": lambda standing: standing.clean_recall}
-        if all(cost(standing, "frame_milliseconds") for standing in board.standings):
-            against["milliseconds a frame"] = partial(cost, name="frame_milliseconds")
+        if all(standing.cost("frame_milliseconds") for standing in board.standings):
+            against["milliseconds a frame"] = lambda standing: standing.cost("frame_milliseconds")
         return {
             label: self._themed(partial(plots.trade_off, board, x, label, "milli" in label))
             for label, x in against.items()

@@ -2,18 +2,12 @@
 
 import json
 from collections.abc import Callable
-from statistics import mean
 
 from armorbench.markup import csv_text, latex_text, markdown_text
-from armorbench.report.terminal import number, place
+from armorbench.report.captions import number, place
 from armorbench.runner.ranking import Board, Standing
 
 _HEADER = ["Rank", "Defense", "Robust recall", "95% interval", "Clean recall", "Decoy rate", "Flags"]
-
-
-def cost(standing: Standing, name: str) -> float | None:
-    costs = [trial.setup.costs.get(trial.row.defense) for trial in standing.trials]
-    return mean(getattr(each, name) for each in costs) if all(costs) else None
 
 
 def _record(standing: Standing) -> dict[str, object]:
@@ -26,7 +20,7 @@ def _record(standing: Standing) -> dict[str, object]:
         "high": high,
         "clean_recall": standing.clean_recall,
         "decoy_rate": standing.decoy_rate,
-        **{name: cost(standing, name) for name in ("frame_milliseconds", "training_seconds")},
+        **{name: standing.cost(name) for name in ("frame_milliseconds", "training_seconds")},
         "seeds": len(standing.trials),
         "tied_with": " ".join(standing.tied_with),
         "flags": " ".join(standing.flags),

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from statistics import mean
 
 from armorbench.protocol import BUDGETS
-from armorbench.report.terminal import site_title
-from armorbench.runner.ranking import Board, Trial
+from armorbench.report.captions import site_title
+from armorbench.runner.ranking import Board, Standing, Trial
 from armorbench.runner.results import Cell, Setup
 
 
@@ -43,6 +43,30 @@ class Section:
         ]
         return list(dict.fromkeys(names))
 
+    @property
+    def leaderboard(self) -> list[str]:
+        """The defenses in the page's first table."""
+        return [each.defense for each in (*self.boards[0].standings, *(row for row, _ in self.partly_run()))]
+
+    @property
+    def defenses(self) -> list[str]:
+        return list(dict.fromkeys([*self.leaderboard, *self.cells]))
+
+    def partly_run(self) -> list[tuple[Standing, list[str]]]:
+        """Rows that met most of the first board's attacks and no others, each with those that it did not meet."""
+        first, *others = self.boards
+        ranked, found = {each.defense for each in first.standings}, dict[str, tuple[Standing, list[str]]]()
+        for board in sorted(others, key=lambda board: -len(board.attacks)):
+            missing = [name for name in first.attacks if name not in board.attacks]
+            if {*board.attacks} < {*first.attacks} and len(missing) < len(board.attacks) - 1:
+                for standing in (each for each in board.standings if each.defense not in ranked):
+                    found.setdefault(standing.defense, (standing, missing))
+        return list(found.values())
+
+    def beside_the_car(self) -> Board | None:
+        """The board of another threat than the first's: only strips on the ground."""
+        return next((each for each in self.boards[1:] if each.standings[0].trials[0].placements == {"off"}), None)
+
     def score(self, defense: str, attack: str, metric: str) -> float | None:
         seeds = self.cells[defense].get(attack, {})
         return mean(getattr(cell, metric) for _, cell in seeds.values()) if seeds else None
@@ -65,8 +89,19 @@ def sections(boards: Sequence[Board]) -> list[Section]:
                 row = section.cells[standing.defense]
                 named = [(cell.attack, trial, cell) for cell in trial.cells]
                 for number, challenge in enumerate(trial.challenges, 1):
-                    named += [(f"submitted {cell.attack} {number}", challenge, cell) for cell in challenge.cells[1:]]
+                    named += [
+                        (f"submitted {cell.attack} {number} ({cell.placement})", challenge, cell)
+                        for cell in challenge.cells[1:]
+                    ]
                 for attack, source, cell in named:
                     row.setdefault(attack, {}).setdefault(cell.seed, (source, cell))
                 section.failed.update((standing.defense, attack) for attack in trial.attacks if attack not in row)
     return list(found.values())
+
+
+def leading(found: Sequence[Section]) -> list[Section]:
+    """The first section of each site and detector."""
+    first: dict[tuple[str, str], Section] = {}
+    for section in found:
+        first.setdefault((section.setup.site, section.setup.detector), section)
+    return list(first.values())

@@ -3,7 +3,7 @@ for (const header of document.querySelectorAll(".sortable thead th")) {
     const body = header.closest("table").tBodies[0];
     const direction = header.ariaSort === "ascending" ? -1 : 1;
     const text = (row) => row.cells[header.cellIndex].textContent.trim();
-    const number = (row) => parseFloat(text(row));
+    const number = (row) => parseFloat(text(row).replace("≤", ""));
     // Cells with no number go last, whichever way the numbers run.
     const order = (a, b) =>
       isNaN(number(a)) - isNaN(number(b)) || direction * (number(a) - number(b) || text(a).localeCompare(text(b)));
