@@ -5,31 +5,31 @@ cd "$(dirname "$0")/results"
 
 run() { armorbench run --out "$@"; }
 
-run yolov3-r18-all-frames --site madison --defense none --attack clean --test-frames 465
-run yolo11n-all-frames --site madison --defense none --attack clean --test-frames 465 --detector yolo11n
-run best-cases --suite best-cases
-run stress --suite stress
-run table-1 --suite table-1
-run table-4 --suite table-4
-armorbench manifold --out manifold --site madison --budget standard
-
-# The thread count decides rounding. The results above were made with two threads, and those below with one.
+# The thread count decides rounding.
 export OMP_NUM_THREADS=1
 
 run leaderboard --suite leaderboard --defense none,fine-tune,fine-tune-high-lr,armor,patch-at,hardened,lgs,shield,fnc,pad
-for suite in convergence hardened hardened-shifts hardened-ablation; do
+run leaderboard-smoothing --suite leaderboard --defense smoothing --no-baseline
+run leaderboard-pad-s --suite leaderboard --defense pad-s --no-baseline --attack random,on-t,on-da,adaptive
+trained=(--defense none,fine-tune,armor,patch-at,hardened)
+for off in "" -off; do
+    run leaderboard-yolo11n$off --suite leaderboard$off "${trained[@]}" --detector yolo11n
+    run leaderboard-junkyard$off --suite leaderboard$off "${trained[@]}" --site junkyard
+done
+for suite in leaderboard-off table-{1,2,3,4} stress best-cases patch-area labels convergence hardened{,-shifts,-ablation}; do
     run $suite --suite $suite
 done
-run demo --defense hardened --attack on-da
+armorbench manifold --out manifold --site madison --budget standard
+for detector in yolov3-r18 yolo11n; do
+    run $detector-all-frames --site madison --defense none --attack clean --test-frames 465 --detector $detector
+done
+run demo --defense all --attack on-da
 
-run table-2 --suite table-2 --budget quick
-run table-3 --suite table-3 --budget quick
+# These were made by version 0.1.0. Later code draws other random numbers, and gives them as another seed would.
 run crops --suite ../crops.toml
-
 small=(--budget quick --patch-area 0.12)
-for suite in table-1 table-2 table-3 table-4; do
+for suite in table-{1,2,3,4}; do
     run $suite-small --suite $suite "${small[@]}"
 done
 run stress-small --suite stress "${small[@]}" --defense armor --no-baseline
 armorbench manifold --out manifold-small --site madison "${small[@]}" --test-frames 128
-run patch-area --suite patch-area --budget quick

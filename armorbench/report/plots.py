@@ -80,9 +80,8 @@ def trade_off(board: Board, against: Callable[[Standing], float | None], label: 
         if (x := against(standing)) is not None and (y := standing.robust_recall) is not None:
             low, high = standing.interval or (y, y)
             errors = [[max(0, y - low)], [max(0, high - y)]]
-            axes.errorbar(
-                x, y, errors, marker=marker, markersize=7, linewidth=0, elinewidth=0.8, label=_plain(standing.defense)
-            )
+            name = _plain(standing.defense) + " (unreliable)" * standing.unreliable
+            axes.errorbar(x, y, errors, marker=marker, markersize=7, linewidth=0, elinewidth=0.8, label=name)
     axes.set(xlabel=label, ylabel="robust recall", ylim=(-0.03, 1.03), xscale="log" if log else "linear")
     if log:
         axes.xaxis.set_major_formatter("{x:g}")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from rich import box
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 
 from armorbench.report.captions import number, place, site_title
 from armorbench.runner.ranking import Board, rank
@@ -21,7 +21,8 @@ def plain_console() -> Console:
 
 
 def table(*headers: str) -> Table:
-    return Table(*headers, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=False, show_edge=False)
+    columns = (Column(header, overflow="fold") for header in headers)  # two names cut short could read the same
+    return Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=False, show_edge=False)
 
 
 def show(results: Results, console: Console | None = None) -> None:

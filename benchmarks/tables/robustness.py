@@ -1,11 +1,15 @@
 """The leaderboard, and the evidence on `adaptive` and `hardened`."""
 
+from collections.abc import Callable
+from functools import cache
 from statistics import mean
 
 from committed import figures, load, scores, table
 
 from armorbench import Standing, rank
 from armorbench.report.captions import place
+from armorbench.report.site.sections import Section, sections
+from armorbench.scoring.audit import FLAGS
 
 VARIANTS = ("on-da", "on-da-sgd", "on-da-raw", "on-da-prob", "on-da-mean", "on-da-rand")
 SHIFTS = ("`junkyard`", "`yolo11n`", "25 labelled frames", "`off-t`, `off-da`", "`off-centre`", "patch area 0.40")
@@ -21,39 +25,70 @@ def _standings(run: str) -> list[Standing]:
     return board.standings
 
 
-def _ranking(standings: list[Standing]) -> str:
+@cache
+def _madison() -> Section:
+    (section,) = sections(rank(*(load(f"leaderboard{part}") for part in ("", "-smoothing", "-pad-s", "-off"))))
+    return section
+
+
+def _ranking(shown: Callable[[int, Standing], bool]) -> str:
+    section = _madison()
+    ground = {each.defense: figures(each.robust_recall) for each in section.beside_the_car().standings}
+    rows = [(each, place(each), _robust(each)) for each in section.boards[0].standings]
+    rows += [(each, "partly run", f"at most {each.robust_recall:.2f}") for each, _ in section.partly_run()]
     return table(
-        ["Rank", "Defense", "Robust recall (95%)", "Clean recall", "Decoy rate", "Flags"],
+        ["Rank", "Defense", "Robust recall (95%)", "Clean recall", "Decoy rate", "Flags", "Under strips"],
         (
             [
-                place(each),
+                position,
                 f"`{each.defense}`",
-                _robust(each),
+                robust,
                 figures(each.clean_recall),
                 figures(each.decoy_rate),
                 ", ".join(each.flags),
+                ground.get(each.defense, "not run"),
             ]
-            for each in standings
+            for index, (each, position, robust) in enumerate(rows)
+            if shown(index, each)
         ),
     )
 
 
 def leaderboard() -> str:
-    return _ranking(_standings("leaderboard"))
+    return _ranking(lambda index, each: True)
 
 
 def headline() -> str:
-    standings = _standings("leaderboard")
-    named = ("armor", "fine-tune", "none")
-    return _ranking([each for index, each in enumerate(standings) if index < 3 or each.defense in named])
+    return _ranking(lambda index, each: index < 3 or each.defense in ("armor", "fine-tune", "none"))
+
+
+def elsewhere() -> str:
+    def entry(run: str, name: str) -> str:
+        row = load(run).row(name)
+        marks = f" ({', '.join(flag for flag in row.flags if FLAGS[flag].unreliable)})" * row.unreliable
+        return figures(row.robust_recall, row.clean_recall, row.decoy_rate) + marks
+
+    places = ("yolo11n", "junkyard")
+    return table(
+        ["Robust recall / clean recall / decoy rate", *(f"`{each}`" for each in places), "Under strips, on each"],
+        (
+            [
+                f"`{row.defense}`",
+                *(entry(f"leaderboard-{each}", row.defense) for each in places),
+                figures(*(load(f"leaderboard-{each}-off").row(row.defense).robust_recall for each in places)),
+            ]
+            for row in load("leaderboard-yolo11n").rows
+        ),
+    )
 
 
 def strength() -> str:
-    results, rows, hidden = load("leaderboard"), [], []
-    for standing in _standings("leaderboard"):
-        name, seconds = standing.defense, results.setups[0].seconds
+    rows, hidden = [], []
+    for standing in (*_madison().boards[0].standings, *(each for each, _ in _madison().partly_run())):
+        name, results, seconds = standing.defense, standing.trials[0].results, standing.trials[0].setup.seconds
         on_da, adaptive = (results.cell(name, attack).recall for attack in ("on-da", "adaptive"))
-        best = min(results.cell(name, attack).recall for attack in VARIANTS)
+        variants = [cell.recall for cell in standing.trials[0].cells if cell.attack in VARIANTS]
+        best = min(variants) if len(variants) == len(VARIANTS) else None
         victim = "+".join(part for part in standing.trials[0].row.chain if part != "none")
         took = seconds[f"craft adaptive against {victim}".removesuffix(" against ")]
         lost = [standing.clean_recall - recall for recall in (on_da, adaptive)]

@@ -17,7 +17,7 @@ from armorbench.report.site.commands import command
 from armorbench.report.site.downloads import downloads
 from armorbench.report.site.sections import Section, leading, sections
 from armorbench.runner.ranking import Board, Trial, rank
-from armorbench.runner.results import Results
+from armorbench.runner.results import Results, Setup
 from armorbench.scoring.audit import FLAGS
 
 if TYPE_CHECKING:
@@ -52,6 +52,10 @@ def _slug(name: str) -> str:
     return safe if safe == name else f"{safe}-{hashlib.sha256(name.encode()).hexdigest()[:6]}"
 
 
+def _machine(setup: Setup) -> str:
+    return f"{setup.threads} CPU thread(s)" if setup.device == "cpu" and setup.threads else setup.device
+
+
 class _Site:
     def __init__(self, boards: Sequence[Board]) -> None:
         self.boards, self.sections, self._files = boards, sections(boards), dict[str, bytes]()
@@ -63,7 +67,9 @@ class _Site:
         templates = Environment(
             loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
         )
-        templates.filters.update(number=number, place=place, page=lambda name: f"defense-{_slug(name)}.html")
+        templates.filters.update(
+            number=number, place=place, machine=_machine, page=lambda name: f"defense-{_slug(name)}.html"
+        )
         templates.globals.update(
             sections=self.sections,
             leading=leading(self.sections),
