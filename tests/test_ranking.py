@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from rich.console import Console
 from samples import SMOKE, smoke
 
-from armorbench import rank, run
+from armorbench import rank, run, show
 from armorbench.scoring.intervals import over_seeds, paired_difference, scene_interval
 
 
@@ -68,6 +69,13 @@ def test_seeds_that_disagree_turn_a_win_into_a_tie(template):
 @pytest.mark.parametrize("other", [{"protocol": 1}, {"budget": "quick"}, {"data": "other"}, {"patch_area": 0.2}])
 def test_other_conditions_are_never_ranked_together(template, other):
     assert len(rank(results_with(template, {"a": HARD}), results_with(template, {"b": HARD}, **other))) == 2
+
+
+def test_a_narrow_terminal_cuts_no_name_in_the_ranking(template):
+    console = Console(width=60, record=True)
+    show(results_with(template, {"a-long-name-1": HARD, "a-long-name-2": HARD - 9}), console)
+    ranking = console.export_text().partition("rank")[2]
+    assert ("a-long-name-2" in ranking, "threshold" in ranking, "…" in ranking) == (True, True, False)
 
 
 def test_one_scene_ranks_nothing(template):

@@ -1,11 +1,12 @@
 """Results as tables in the terminal."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Mapping
 
 from rich import box
 from rich.console import Console
-from rich.table import Column, Table
+from rich.table import Table
 
 from armorbench.report.captions import number, place, site_title
 from armorbench.runner.ranking import Board, rank
@@ -21,8 +22,7 @@ def plain_console() -> Console:
 
 
 def table(*headers: str) -> Table:
-    columns = (Column(header, overflow="fold") for header in headers)  # two names cut short could read the same
-    return Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=False, show_edge=False)
+    return Table(*headers, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=False, show_edge=False)
 
 
 def show(results: Results, console: Console | None = None) -> None:
@@ -89,7 +89,9 @@ def _show_board(board: Board, console: Console) -> None:
             *map(number, (each.clean_recall, each.decoy_rate)),
             ", ".join(f"{row.threshold:.2g}" for row in rows),
         )
-    console.print(grid)
+    # Never squeezed: two names that are cut short could read the same.
+    grid.width = console.measure(grid, options=console.options.update_width(sys.maxsize)).maximum
+    console.print(grid, crop=False)
     for index, each in enumerate(board.standings):
         if lower := [other.defense for other in board.standings[index:] if other.defense in each.tied_with]:
             console.print(f"{each.defense} is not told apart from {', '.join(lower)}.", style="dim")
