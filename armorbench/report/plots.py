@@ -84,6 +84,8 @@ def trade_off(board: Board, against: Callable[[Standing], float | None], label: 
             axes.errorbar(x, y, errors, marker=marker, markersize=7, linewidth=0, elinewidth=0.8, label=name)
     axes.set(xlabel=label, ylabel="robust recall", ylim=(-0.03, 1.03), xscale="log" if log else "linear")
     if log:
+        left, right = axes.get_xlim()
+        axes.set_xlim(left / 1.6, right * 1.6)  # rows of one speed then stand together, and a labelled tick is in view
         axes.xaxis.set_major_formatter("{x:g}")
         axes.xaxis.set_minor_formatter(lambda x, _: f"{x:g}" if f"{x:e}"[0] in "25" else "")
     axes.grid(alpha=0.25)
